@@ -1,0 +1,27 @@
+version_parts = meson.project_version().split('.')
+
+version_header = configure_file(
+  input: 'weft-version.h.in',
+  output: 'weft-version.h',
+  configuration: {'MAJOR': version_parts[0], 'MINOR': version_parts[1], 'MICRO': version_parts[2]},
+)
+
+public_headers = files(
+  'weft-backend.h',
+  'weft-context.h',
+  'weft-engine-vtable.h',
+  'weft-engine.h',
+  'weft-error.h',
+  'weft-module.h',
+  'weft-op.h',
+  'weft-operator.h',
+  'weft-plugin.h',
+  'weft-policy.h',
+  'weft-settings.h',
+  'weft-thread-pool.h',
+  'weft-tracker.h',
+  'weft-var.h',
+  'weft.h',
+)
+
+install_headers(public_headers, version_header, subdir: api_name / 'weft')

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#pragma once
+
+#include <weft/weft-version.h>
+
+G_BEGIN_DECLS
+
+/* The values are MXNet's, and part of the saved form. */
+typedef enum {
+  WEFT_DEVICE_CPU = 1,
+  WEFT_DEVICE_GPU = 2,
+  WEFT_DEVICE_CPU_PINNED = 3,
+  WEFT_DEVICE_CPU_SHARED = 5,
+} WeftDeviceType;
+
+/* Where an operation runs. Every function reads type 0 as WEFT_DEVICE_CPU, so all zero is cpu(0).
+ * The id is 0 to WEFT_MAX_DEVICE_ID, or WEFT_CURRENT_DEVICE. */
+typedef struct {
+  WeftDeviceType type;
+  gint32 id;
+} WeftContext;
+
+#define WEFT_CURRENT_DEVICE (-1)
+#define WEFT_MAX_DEVICE_ID 255
+#define WEFT_CONTEXT_SAVED_SIZE 8
+
+/* The kind of processor: WEFT_DEVICE_CPU also for pinned and shared memory. */
+WEFT_AVAILABLE_IN_1_0 WeftDeviceType weft_context_get_device_mask (WeftContext context);
+
+/* The id of a GPU, and 0 for every other context. */
+WEFT_AVAILABLE_IN_1_0 gint32 weft_context_get_real_id (WeftContext context);
+
+/* These three take pointers to WeftContext, to fit GHashTable and GTree. The order is by type,
+ * then id. They do not resolve WEFT_CURRENT_DEVICE. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_context_equal (gconstpointer a, gconstpointer b);
+WEFT_AVAILABLE_IN_1_0 int weft_context_compare (gconstpointer a, gconstpointer b);
+WEFT_AVAILABLE_IN_1_0 guint weft_context_hash (gconstpointer context);
+
+/* Checks @context and makes it explicit, as a push does. WEFT_CURRENT_DEVICE becomes the calling
+ * thread's current GPU for gpu, the same or else 0 for cpu_pinned, and 0 for the others.
+ *
+ * Errors, which leave @context as it was: INVALID_ARGUMENT; for a GPU that is not there,
+ * NO_BACKEND, NO_DRIVER or NO_DEVICE. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_context_resolve (WeftContext *context, GError **error);
+
+/* Reads "gpu(1)", "gpu:1" or "gpu" (id 0). The types are cpu, gpu or cuda, cpu_pinned and
+ * cpu_shared, in any letter case, with any spaces between the parts. The device need not exist.
+ * Anything else is an INVALID_ARGUMENT that quotes the text, and leaves @context as it was. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_context_parse (const char *text, WeftContext *context,
+                                                   GError **error);
+
+/* Gives text such as "cpu_pinned(0)", or "unknown(0)" for no known type. Free it with g_free(). */
+WEFT_AVAILABLE_IN_1_0 char *weft_context_to_string (WeftContext context);
+
+/* Writes MXNet's saved form: the type and the id, each a little-endian int32. */
+WEFT_AVAILABLE_IN_1_0 void weft_context_save (WeftContext context,
+                                              guint8 bytes[WEFT_CONTEXT_SAVED_SIZE]);
+
+/* Reads the saved form from the start of @bytes. Too few bytes, an unknown type or an id out of
+ * range is an INVALID_ARGUMENT, and leaves @context as it was. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_context_load (const guint8 *bytes, gsize n_bytes,
+                                                  WeftContext *context, GError **error);
+
+G_END_DECLS

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* The whole engine interface, and the parts that an engine needs to fill it in by itself. */
+
+#pragma once
+
+#include <weft/weft-var.h>
+
+G_BEGIN_DECLS
+
+/* Each slot does what the public function of its name promises. Unless its comment says otherwise
+ * it is required, and any thread may call it at any time, also from inside an operation.
+ *
+ * The core checks the arguments first. A descriptor arrives complete and valid, with its context
+ * resolved and WEFT_OP_NO_SKIP set also for the property of that name. It is borrowed, and its
+ * lists may hold duplicates. The table grows only at its end. */
+typedef struct {
+  gsize size; /* sizeof (WeftEngineVTable) */
+  WeftEngineFlags flags;
+
+  /* Returns the @self of the other slots, or NULL. @engine outlives it. */
+  gpointer (*create) (WeftEngine *engine, GError **error);
+  /* Called at least once before finalize, maybe from several threads. */
+  gboolean (*shutdown) (gpointer self, GError **error);
+  /* Frees @self, once the engine has shut down and its last variable is gone. */
+  void (*finalize) (gpointer self);
+
+  WeftVar *(*new_var) (gpointer self);
+  /* @cleanup is NULL, or has a function, WEFT_PROPERTY_DELETE_VAR and @var among its writes. Also
+   * called after the shutdown. */
+  void (*delete_var) (gpointer self, WeftVar *var, const WeftOpDesc *cleanup);
+  guint64 (*get_version) (gpointer self, WeftVar *var);
+  gboolean (*check_var) (gpointer self, WeftVar *var, WeftCheck how, GError **error);
+
+  /* On FALSE it is the core that calls destroy. */
+  gboolean (*push) (gpointer self, const WeftOpDesc *op, GError **error);
+  gboolean (*wait_var) (gpointer self, WeftVar *var, GError **error);
+  gboolean (*wait_all) (gpointer self, GError **error);
+
+  /* Optional: left empty, they give WEFT_ERROR_NOT_SUPPORTED. */
+  gboolean (*stop) (gpointer self, GError **error);
+  gboolean (*start) (gpointer self, GError **error);
+
+  /* Optional. */
+  void (*notify_shutdown) (gpointer self);
+  /* Optional: tells of a change on the calling thread. The core keeps the number. */
+  void (*set_bulk_size) (gpointer self, int size);
+
+  /* Optional, all three or none: without them the core makes operators out of push and
+   * delete_var. new_operator gives NULL on failure, and the core then calls destroy. */
+  gpointer (*new_operator) (gpointer self, const WeftOpDesc *op, GError **error);
+  gboolean (*push_operator) (gpointer self, gpointer op, WeftContext context, int priority,
+                             WeftOpFlags flags, GError **error);
+  void (*delete_operator) (gpointer self, gpointer op);
+} WeftEngineVTable;
+
+/* Makes a variable with @private_size zeroed bytes for the engine, aligned for any type. Gives NULL
+ * when memory is out. */
+WEFT_AVAILABLE_IN_1_0 WeftVar *weft_var_alloc (WeftEngine *engine, gsize private_size);
+WEFT_AVAILABLE_IN_1_0 gpointer weft_var_get_private (WeftVar *var);
+
+/* Frees a variable made by weft_var_alloc(). */
+WEFT_AVAILABLE_IN_1_0 void weft_var_free (WeftVar *var);
+
+/* Copies @op, as a slot got it, with its lists, name and sized data, and removes the duplicates
+ * from the lists. Gives NULL when memory is out. g_free() frees the copy, and calls no destroy. */
+WEFT_AVAILABLE_IN_1_0 WeftOpDesc *weft_op_desc_copy (const WeftOpDesc *op, GError **error);
+
+/* Makes a run context, with a stream if @context, which is resolved, is a GPU. It serves one
+ * operation at a time on that device. @urgent asks for a stream of high priority. */
+WEFT_AVAILABLE_IN_1_0 WeftRunContext *weft_run_context_new (WeftEngine *engine, WeftContext context,
+                                                            gboolean urgent, GError **error);
+
+/* Call these around an operation's function, on its thread; end only if begin succeeded. Begin
+ * makes the device current, and borrows @inherited, which may be NULL. End waits for the device
+ * work and restores the thread's device. An error of either is the operation's. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_run_context_begin (WeftRunContext *run, WeftContext context,
+                                                       const GError *inherited, GError **error);
+WEFT_AVAILABLE_IN_1_0 gboolean weft_run_context_end (WeftRunContext *run, GError **error);
+
+/* Destroys the local storage, then the stream. */
+WEFT_AVAILABLE_IN_1_0 void weft_run_context_free (WeftRunContext *run);
+
+/* Takes @error, which is NULL for success. */
+typedef void (*WeftCompletionFunc) (gpointer data, GError *error);
+
+/* Makes a completion whose weft_completion_finish() frees it and calls @func. Gives NULL when
+ * memory is out. */
+WEFT_AVAILABLE_IN_1_0 WeftCompletion *weft_completion_new (WeftCompletionFunc func, gpointer data);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftRunContext, weft_run_context_free)
+
+G_END_DECLS

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#pragma once
+
+#include <weft/weft-op.h>
+#include <weft/weft-settings.h>
+
+G_BEGIN_DECLS
+
+typedef struct WeftEngine WeftEngine;
+
+typedef enum {
+  /* A push from outside an operation returns only when the operation has ended. */
+  WEFT_ENGINE_PUSH_BLOCKS = 1 << 0,
+  /* Operations that one thread pushes may run at the same time. */
+  WEFT_ENGINE_CONCURRENT = 1 << 1,
+} WeftEngineFlags;
+
+/* The engine that MXNET_ENGINE_TYPE names, made at the first call. Borrowed: it lives as long as
+ * the process. Errors are those of weft_engine_new(). */
+WEFT_AVAILABLE_IN_1_0 WeftEngine *weft_engine_get_default (GError **error);
+
+/* Makes an engine that shares nothing with any other. A NULL @type is MXNET_ENGINE_TYPE's.
+ *
+ * Errors: NO_ENGINE, which lists the engines found and the folders searched; NO_BACKEND;
+ * INVALID_SETTING; NO_RESOURCES. */
+WEFT_AVAILABLE_IN_1_0 WeftEngine *weft_engine_new (const char *type, GError **error);
+
+/* The same with a copy of @settings, if not NULL, in place of the environment. */
+WEFT_AVAILABLE_IN_1_0 WeftEngine *
+weft_engine_new_full (const char *type, const WeftSettings *settings, GError **error);
+
+WEFT_AVAILABLE_IN_1_0 WeftEngine *weft_engine_ref (WeftEngine *engine);
+
+/* Dropping the last reference does weft_engine_shutdown(); from inside one of the engine's own
+ * operations, that follows later. The memory goes with the last variable and operator. */
+WEFT_AVAILABLE_IN_1_0 void weft_engine_unref (WeftEngine *engine);
+
+/* The engine's own name, whichever alias it was made by. Borrowed. */
+WEFT_AVAILABLE_IN_1_0 const char *weft_engine_get_name (WeftEngine *engine);
+WEFT_AVAILABLE_IN_1_0 WeftEngineFlags weft_engine_get_flags (WeftEngine *engine);
+
+/* The settings in force, with the defaults filled in. Borrowed. */
+WEFT_AVAILABLE_IN_1_0 const WeftSettings *weft_engine_get_settings (WeftEngine *engine);
+
+/* weft_engine_push() for bindings: @op_size is the size of WeftOpDesc as the caller knows it. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_push_sized (WeftEngine *engine, const WeftOpDesc *op,
+                                                       gsize op_size, GError **error);
+
+/* Enqueues @op, copying its lists and name. From outside an operation it may wait for room.
+ *
+ * FALSE means that nothing was enqueued and destroy has been called: INVALID_ARGUMENT,
+ * NO_RESOURCES, SHUTDOWN, or an error of weft_context_resolve(). A failure of the operation itself
+ * surfaces at a wait. */
+static inline gboolean
+weft_engine_push (WeftEngine *engine, const WeftOpDesc *op, GError **error)
+{
+  return weft_engine_push_sized (engine, op, sizeof (WeftOpDesc), error);
+}
+
+/* Waits for all that was pushed before, with whatever those operations pushed. The calling thread
+ * may run some of it.
+ *
+ * Errors: the earliest-pushed failure among them not yet reported, whose message says how many
+ * more there were (all now count as reported); WOULD_DEADLOCK inside an operation; SHUTDOWN. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_wait_all (WeftEngine *engine, GError **error);
+
+/* How many of the calling thread's pushes this engine may treat as one batch: a hint that changes
+ * cost only. It is 0 at first, and a negative @size counts as 0. Returns the old size. */
+WEFT_AVAILABLE_IN_1_0 int weft_engine_set_bulk_size (WeftEngine *engine, int size);
+WEFT_AVAILABLE_IN_1_0 int weft_engine_get_bulk_size (WeftEngine *engine);
+
+/* Lets all that was pushed before end, leaving its failures for a wait, then ends the workers.
+ * Later pushes are accepted and run after weft_engine_start(); a wait for them blocks until then.
+ * Stopping a stopped engine does nothing, as does starting one that runs.
+ *
+ * Errors of both: WOULD_DEADLOCK inside an operation; SHUTDOWN; NOT_SUPPORTED. A start that fails
+ * with NO_RESOURCES leaves the engine stopped. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_stop (WeftEngine *engine, GError **error);
+WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_start (WeftEngine *engine, GError **error);
+
+/* Says that no result is wanted any more, and returns at once. Operations that have not started
+ * are skipped, the never-skipped too; only deletions still run. Pushes and waits, also waits in
+ * progress, fail with SHUTDOWN, so an operation may still be running when its wait returns.
+ * Failures never reported are logged. */
+WEFT_AVAILABLE_IN_1_0 void weft_engine_notify_shutdown (WeftEngine *engine);
+
+/* Lets all pending work end, also that of a stopped engine, then ends the workers and logs the
+ * failures never reported. Afterwards pushes fail with SHUTDOWN, and a deletion runs its cleanup
+ * on the calling thread. The only error is WOULD_DEADLOCK, inside an operation. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_shutdown (WeftEngine *engine, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftEngine, weft_engine_unref)
+
+G_END_DECLS

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#pragma once
+
+#include <weft/weft-version.h>
+
+G_BEGIN_DECLS
+
+/* The domain of Weft's own errors. An operation's failure keeps the domain that it was given. */
+#define WEFT_ERROR (weft_error_quark ())
+
+typedef enum {
+  WEFT_ERROR_FAILED,           /* an operation returned FALSE and set no error */
+  WEFT_ERROR_INVALID_ARGUMENT, /* also a limit exceeded, and text or bytes that do not parse */
+  WEFT_ERROR_INVALID_SETTING,  /* an unknown setting, or a value out of its range */
+  WEFT_ERROR_NO_RESOURCES,     /* memory or threads ran out */
+  WEFT_ERROR_NOT_SUPPORTED,    /* the engine leaves this optional slot empty */
+  WEFT_ERROR_NO_ENGINE,        /* no module offers an engine of that name */
+  WEFT_ERROR_NO_BACKEND,       /* no module serves that type of device */
+  WEFT_ERROR_NO_DRIVER,        /* the backend is there, but the device's driver is not */
+  WEFT_ERROR_NO_DEVICE,        /* the driver is there, but the device is not */
+  WEFT_ERROR_WOULD_DEADLOCK,   /* the call would wait for the operation that makes it */
+  WEFT_ERROR_STALE,            /* the last write failed or was skipped, as was reported before */
+  WEFT_ERROR_SHUTDOWN,         /* the engine is shutting down, or has shut down */
+} WeftError;
+
+WEFT_AVAILABLE_IN_1_0 GQuark weft_error_quark (void);
+
+G_END_DECLS

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* How an operation is described, and what its function gets. */
+
+#pragma once
+
+#include <weft/weft-context.h>
+
+G_BEGIN_DECLS
+
+typedef struct WeftVar WeftVar;
+typedef struct WeftRunContext WeftRunContext;
+typedef struct WeftCompletion WeftCompletion;
+
+#define WEFT_MAX_OP_VARS 1048576
+#define WEFT_MAX_DATA_SIZE 65536
+
+typedef enum {
+  WEFT_PROPERTY_NORMAL,
+  WEFT_PROPERTY_COPY_FROM_GPU,   /* runs on the workers for copies */
+  WEFT_PROPERTY_COPY_TO_GPU,     /* likewise */
+  WEFT_PROPERTY_CPU_PRIORITIZED, /* runs on the workers for urgent CPU work */
+  WEFT_PROPERTY_ASYNC,           /* only starts work: on the CPU, the push itself may call it */
+  WEFT_PROPERTY_DELETE_VAR,      /* frees something: always runs, and the push may call it */
+  WEFT_PROPERTY_GPU_PRIORITIZED, /* runs on the workers for urgent GPU work */
+  WEFT_PROPERTY_NO_SKIP,         /* runs even when one of its variables is marked */
+} WeftProperty;
+
+typedef enum {
+  WEFT_OP_NONE = 0,
+  WEFT_OP_NO_SKIP = 1 << 0, /* as WEFT_PROPERTY_NO_SKIP, beside any property */
+  WEFT_OP_PROFILE = 1 << 1, /* of interest to an engine that profiles; changes no result */
+} WeftOpFlags;
+
+/* Does the work. To fail, sets @error, which is never NULL, and returns FALSE. */
+typedef gboolean (*WeftFunc) (WeftRunContext *run, gpointer data, GError **error);
+
+/* Starts the work, and sees to it that weft_completion_finish() is called on @done once. */
+typedef void (*WeftAsyncFunc) (WeftRunContext *run, WeftCompletion *done, gpointer data);
+
+/* Fill it with designated initialisers: zero is each field's default. */
+typedef struct {
+  /* Exactly one of the two. */
+  WeftFunc func;
+  WeftAsyncFunc async_func;
+
+  /* With a data_size, the push copies that many bytes, and the function and destroy get the copy.
+   * It is aligned for any type and stays at one address. */
+  gpointer data;
+  gsize data_size;
+
+  /* Called once on the data, whether the operation ran, was skipped or was refused. */
+  GDestroyNotify destroy;
+
+  WeftVar *const *reads;
+  gsize n_reads;
+  WeftVar *const *writes;
+  gsize n_writes;
+
+  WeftContext context;
+  WeftProperty property;
+  WeftOpFlags flags;
+  int priority;     /* higher goes first among ready operations; may be negative */
+  const char *name; /* for error messages */
+} WeftOpDesc;
+
+/* Initialisers for a list and its length, in C. Each argument is evaluated once. */
+#define WEFT_READS(...)                                                                            \
+  .reads = (WeftVar *const[]){ __VA_ARGS__ },                                                      \
+  .n_reads = sizeof ((WeftVar *const[]){ __VA_ARGS__ }) / sizeof (WeftVar *)
+#define WEFT_WRITES(...)                                                                           \
+  .writes = (WeftVar *const[]){ __VA_ARGS__ },                                                     \
+  .n_writes = sizeof ((WeftVar *const[]){ __VA_ARGS__ }) / sizeof (WeftVar *)
+
+/* A run context belongs to the thread that calls the operation's function, until that returns. */
+
+/* The operation's context, resolved. */
+WEFT_AVAILABLE_IN_1_0 WeftContext weft_run_context_get_context (WeftRunContext *run);
+
+/* The stream on which a GPU operation enqueues its work. NULL on the CPU. */
+WEFT_AVAILABLE_IN_1_0 gpointer weft_run_context_get_stream (WeftRunContext *run);
+
+/* The earliest failure that would have skipped this operation, or NULL. Borrowed. Reading it does
+ * not count as reporting it. */
+WEFT_AVAILABLE_IN_1_0 const GError *weft_run_context_get_error (WeftRunContext *run);
+
+/* Local storage, for scratch memory or a library's handle. Later operations on the same device may
+ * find a value again, but no two use it at the same time. Any address serves as a @key. Gives NULL
+ * for a key that has no value here yet. */
+WEFT_AVAILABLE_IN_1_0 gpointer weft_run_context_get_local (WeftRunContext *run, gconstpointer key);
+
+/* Takes @value. @destroy, if not NULL, frees it when it is replaced, or else before its stream is
+ * destroyed: when the engine stops or shuts down. */
+WEFT_AVAILABLE_IN_1_0 void weft_run_context_set_local (WeftRunContext *run, gconstpointer key,
+                                                       gpointer value, GDestroyNotify destroy);
+
+/* Says that an asynchronous operation's work is over, from any thread, before or after its
+ * function returns. Takes @error; NULL is success. @done is gone afterwards. The operation's
+ * destroy may run inside this call. */
+WEFT_AVAILABLE_IN_1_0 void weft_completion_finish (WeftCompletion *done, GError *error);
+
+G_END_DECLS

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* The dependency tracker without the pools, for an engine that decides by itself when and where
+ * operations run. It keeps the order, the versions, the errors and the bound on pending work, and
+ * starts no thread. */
+
+#pragma once
+
+#include <weft/weft-var.h>
+
+G_BEGIN_DECLS
+
+typedef struct WeftTracker WeftTracker;
+
+/* An operation from its addition until it is run. */
+typedef struct WeftOp WeftOp;
+
+/* Hands over a submitted operation that has become ready, on the thread that ended what held it
+ * up. It must not run the operation. */
+typedef void (*WeftReadyFunc) (WeftOp *op, gpointer data);
+
+/* Gives NULL when memory is out. Free it in the engine's finalize. */
+WEFT_AVAILABLE_IN_1_0 WeftTracker *weft_tracker_new (WeftEngine *engine, WeftReadyFunc ready,
+                                                     gpointer data, GError **error);
+WEFT_AVAILABLE_IN_1_0 void weft_tracker_free (WeftTracker *tracker);
+
+/* These fill the engine's slots of the same names. The waits run no operation. */
+WEFT_AVAILABLE_IN_1_0 WeftVar *weft_tracker_new_var (WeftTracker *tracker);
+WEFT_AVAILABLE_IN_1_0 guint64 weft_tracker_get_version (WeftTracker *tracker, WeftVar *var);
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_check_var (WeftTracker *tracker, WeftVar *var,
+                                                       WeftCheck how, GError **error);
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_wait_var (WeftTracker *tracker, WeftVar *var,
+                                                      GError **error);
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_wait_all (WeftTracker *tracker, GError **error);
+WEFT_AVAILABLE_IN_1_0 void weft_tracker_notify_shutdown (WeftTracker *tracker);
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_shutdown (WeftTracker *tracker, GError **error);
+
+/* Waits as weft_tracker_wait_all() does, but leaves the failures unreported. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_drain (WeftTracker *tracker, GError **error);
+
+/* Copies @op, as the push slot got it, and gives it its place on its variables. May wait for room.
+ * The result must go to weft_tracker_submit() or weft_tracker_await(). */
+WEFT_AVAILABLE_IN_1_0 WeftOp *weft_tracker_add (WeftTracker *tracker, const WeftOpDesc *op,
+                                                GError **error);
+
+/* Frees @var after its last access. Returns @cleanup as weft_tracker_add() would, or NULL if there
+ * is none. */
+WEFT_AVAILABLE_IN_1_0 WeftOp *weft_tracker_delete_var (WeftTracker *tracker, WeftVar *var,
+                                                       const WeftOpDesc *cleanup);
+
+/* TRUE if @op is ready. Otherwise the tracker keeps it, and later passes it to the WeftReadyFunc.
+ */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_submit (WeftTracker *tracker, WeftOp *op);
+
+/* Blocks until @op is ready. */
+WEFT_AVAILABLE_IN_1_0 void weft_tracker_await (WeftTracker *tracker, WeftOp *op);
+
+/* Runs or skips a ready operation on the calling thread. An asynchronous one may end later, on the
+ * thread of its completion. */
+WEFT_AVAILABLE_IN_1_0 void weft_tracker_run (WeftTracker *tracker, WeftOp *op);
+
+/* The same, but waits for the completion, and ends the operation on the calling thread. */
+WEFT_AVAILABLE_IN_1_0 void weft_tracker_run_to_end (WeftTracker *tracker, WeftOp *op);
+
+/* Whether the calling thread is in a function or a destroy of one of the tracker's operations. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_is_inside (WeftTracker *tracker);
+
+/* Whether a write to @var has been added and has not ended. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_has_writer (WeftTracker *tracker, WeftVar *var);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftTracker, weft_tracker_free)
+
+/* Ready operations by priority, then push order. Any thread may use it, and a push cannot fail. */
+typedef struct WeftReadyQueue WeftReadyQueue;
+
+/* Gives NULL when memory is out. It must be empty when it is freed. */
+WEFT_AVAILABLE_IN_1_0 WeftReadyQueue *weft_ready_queue_new (GError **error);
+WEFT_AVAILABLE_IN_1_0 void weft_ready_queue_free (WeftReadyQueue *queue);
+WEFT_AVAILABLE_IN_1_0 void weft_ready_queue_push (WeftReadyQueue *queue, WeftOp *op);
+
+/* Gives NULL at once if the queue is empty. */
+WEFT_AVAILABLE_IN_1_0 WeftOp *weft_ready_queue_pop (WeftReadyQueue *queue);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftReadyQueue, weft_ready_queue_free)
+
+G_END_DECLS
