@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "settings-private.h"
+
+#include <weft/weft-error.h>
+#include <weft/weft-policy.h>
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum {
+  SETTING_TEXT,
+  SETTING_FOLDERS,    /* text that says where code is loaded from */
+  SETTING_COUNT,      /* from 1 to the maximum */
+  SETTING_COUNT_LIST, /* counts with commas between them, of which the first is the value */
+  SETTING_SWITCH,
+} SettingKind;
+
+typedef struct {
+  const char *name;
+  const char *default_text;
+  SettingKind kind;
+  gint32 maximum;
+} Setting;
+
+/* doc/settings.md describes each of these. */
+static const Setting table[] = {
+  { "MXNET_ENGINE_TYPE", "ThreadedEnginePerDevice", SETTING_TEXT, 0 },
+  { "MXNET_CPU_WORKER_NTHREADS", NULL, SETTING_COUNT, WEFT_MAX_POOL_WORKERS },
+  { "MXNET_CPU_PRIORITY_NTHREADS", "4", SETTING_COUNT, WEFT_MAX_POOL_WORKERS },
+  { "MXNET_GPU_WORKER_NTHREADS", "2", SETTING_COUNT, WEFT_MAX_POOL_WORKERS },
+  { "MXNET_GPU_COPY_NTHREADS", "2", SETTING_COUNT, WEFT_MAX_POOL_WORKERS },
+  { "OMP_NUM_THREADS", NULL, SETTING_COUNT_LIST, G_MAXINT32 },
+  { "MXNET_OMP_MAX_THREADS", NULL, SETTING_COUNT, G_MAXINT32 },
+  { "MXNET_ENGINE_INFO", "0", SETTING_SWITCH, 0 },
+  { "WEFT_PLUGIN_PATH", NULL, SETTING_FOLDERS, 0 },
+  { "WEFT_MAX_PENDING", "65536", SETTING_COUNT, G_MAXINT32 },
+};
+
+#define N_SETTINGS G_N_ELEMENTS (table)
+
+/* @text and @number always hold a good value. One that the environment got wrong is kept aside as
+ * @complaint, with the default in its place. */
+typedef struct {
+  char *text;
+  gint64 number;
+  char *complaint;
+} Value;
+
+struct WeftSettings {
+  Value values[N_SETTINGS];
+};
+
+static WeftSettings environment;
+
+static gboolean
+find_setting (const char *name, gsize *index)
+{
+  for (*index = 0; *index < N_SETTINGS; (*index)++)
+    if (g_strcmp0 (table[*index].name, name) == 0)
+      return TRUE;
+  return FALSE;
+}
+
+/* Env files and job scripts leave quotes and carriage returns in values. */
+static gboolean
+is_padding (char c)
+{
+  return g_ascii_isspace (c) || c == '"' || c == '\'';
+}
+
+/* Gives NULL if nothing is left. */
+static char *
+copy_without_padding (const char *text)
+{
+  gsize length;
+
+  if (text == NULL)
+    return NULL;
+  while (is_padding (*text))
+    text++;
+  length = strlen (text);
+  while (length > 0 && is_padding (text[length - 1]))
+    length--;
+  return length > 0 ? g_strndup (text, length) : NULL;
+}
+
+static gboolean
+parse_count (const char *text, gint32 maximum, gint64 *count)
+{
+  return g_ascii_string_to_signed (text, 10, 1, maximum, count, NULL);
+}
+
+static gboolean
+parse_count_list (const char *text, gint32 maximum, gint64 *first)
+{
+  g_auto (GStrv) items = g_strsplit (text, ",", -1);
+
+  for (gsize i = 0; items[i] != NULL; i++)
+    if (!parse_count (g_strstrip (items[i]), maximum, i == 0 ? first : NULL))
+      return FALSE;
+  return TRUE;
+}
+
+static gboolean
+parse_switch (const char *text, gint64 *state)
+{
+  static const char *const words[][2] = {
+    { "0", "1" },
+    { "false", "true" },
+    { "no", "yes" },
+    { "off", "on" },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (words); i++) {
+    for (int on = 0; on <= 1; on++) {
+      if (g_ascii_strcasecmp (text, words[i][on]) == 0) {
+        *state = on;
+        return TRUE;
+      }
+    }
+  }
+  return FALSE;
+}
+
+static gboolean
+parse_number (const Setting *setting, const char *text, gint64 *number)
+{
+  switch (setting->kind) {
+  case SETTING_COUNT:
+    return parse_count (text, setting->maximum, number);
+  case SETTING_COUNT_LIST:
+    return parse_count_list (text, setting->maximum, number);
+  case SETTING_SWITCH:
+    return parse_switch (text, number);
+  case SETTING_TEXT:
+  case SETTING_FOLDERS:
+    break;
+  }
+  return TRUE;
+}
+
+static void
+refuse_value (const Setting *setting, const char *text, GError **error)
+{
+  g_autofree char *printable = g_utf8_make_valid (text, -1);
+  g_autofree char *expected =
+      setting->kind == SETTING_SWITCH
+          ? g_strdup ("0 or 1 (also false or true, no or yes, off or on)")
+          : g_strdup_printf ("a whole number from 1 to %d%s", setting->maximum,
+                             setting->kind == SETTING_COUNT_LIST ? ", or a list of them" : "");
+
+  g_set_error (error, WEFT_ERROR, WEFT_ERROR_INVALID_SETTING, "%s is \"%s\", but must be %s",
+               setting->name, printable, expected);
+}
+
+static void
+clear_value (Value *value)
+{
+  g_free (value->text);
+  g_free (value->complaint);
+}
+
+static gboolean
+assign_value (Value *value, const Setting *setting, const char *given, GError **error)
+{
+  g_autofree char *text = copy_without_padding (given);
+  gint64 number = 0;
+
+  if (text == NULL)
+    text = g_strdup (setting->default_text);
+  if (text != NULL && !parse_number (setting, text, &number)) {
+    refuse_value (setting, text, error);
+    return FALSE;
+  }
+
+  clear_value (value);
+  *value = (Value){ .text = g_steal_pointer (&text), .number = number };
+  return TRUE;
+}
+
+static void
+read_environment (void)
+{
+  for (gsize i = 0; i < N_SETTINGS; i++) {
+    const Setting *setting = &table[i];
+    Value *value = &environment.values[i];
+    g_autoptr (GError) error = NULL;
+
+    /* The caller of a set-user-ID program must not choose the code that it loads. */
+    const char *given =
+        setting->kind == SETTING_FOLDERS ? secure_getenv (setting->name) : getenv (setting->name);
+
+    if (!assign_value (value, setting, given, &error)) {
+      assign_value (value, setting, NULL, NULL);
+      value->complaint = g_strdup (error->message);
+    }
+  }
+}
+
+WeftSettings *
+weft_settings_new (void)
+{
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+  pthread_once (&once, read_environment);
+  return weft_settings_copy (&environment);
+}
+
+WeftSettings *
+weft_settings_copy (const WeftSettings *settings)
+{
+  WeftSettings *copy = g_new (WeftSettings, 1);
+
+  for (gsize i = 0; i < N_SETTINGS; i++) {
+    const Value *value = &settings->values[i];
+
+    copy->values[i] = (Value){ g_strdup (value->text), value->number, g_strdup (value->complaint) };
+  }
+  return copy;
+}
+
+void
+weft_settings_free (WeftSettings *settings)
+{
+  if (settings == NULL)
+    return;
+  for (gsize i = 0; i < N_SETTINGS; i++)
+    clear_value (&settings->values[i]);
+  g_free (settings);
+}
+
+gboolean
+weft_settings_validate (const WeftSettings *settings, GError **error)
+{
+  for (gsize i = 0; i < N_SETTINGS; i++) {
+    const char *complaint = settings->values[i].complaint;
+
+    if (complaint != NULL) {
+      g_set_error_literal (error, WEFT_ERROR, WEFT_ERROR_INVALID_SETTING, complaint);
+      return FALSE;
+    }
+  }
+  return TRUE;
+}
+
+gboolean
+weft_settings_set (WeftSettings *settings, const char *name, const char *value, GError **error)
+{
+  gsize index;
+
+  if (!find_setting (name, &index)) {
+    g_autofree char *printable = g_utf8_make_valid (name != NULL ? name : "", -1);
+
+    g_set_error (error, WEFT_ERROR, WEFT_ERROR_INVALID_SETTING, "There is no setting named \"%s\"",
+                 printable);
+    return FALSE;
+  }
+  return assign_value (&settings->values[index], &table[index], value, error);
+}
+
+gint64
+weft_settings_get_int (const WeftSettings *settings, const char *name)
+{
+  gsize index;
+
+  return find_setting (name, &index) ? settings->values[index].number : 0;
+}
+
+const char *
+weft_settings_get_string (const WeftSettings *settings, const char *name)
+{
+  gsize index;
+
+  return find_setting (name, &index) ? settings->values[index].text : NULL;
+}
