@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "thread-private.h"
+
+#include <weft/weft-error.h>
+
+#include <errno.h>
+#include <signal.h>
+
+/* Linux's limit, with the final NUL. */
+#define THREAD_NAME_SIZE 16
+
+typedef struct {
+  void *(*func) (void *);
+  void *data;
+  char name[THREAD_NAME_SIZE];
+} Launch;
+
+/* It is the name that gets cut short: the index tells the threads apart. */
+static void
+format_name (char buffer[THREAD_NAME_SIZE], const char *name, guint index)
+{
+  char suffix[THREAD_NAME_SIZE];
+  int suffix_length = g_snprintf (suffix, sizeof suffix, "-%u", index);
+
+  g_strlcpy (buffer, name, THREAD_NAME_SIZE - suffix_length);
+  g_strlcat (buffer, suffix, THREAD_NAME_SIZE);
+}
+
+/* What a thread brings on itself has the same effect on a worker as on the host's threads. */
+static void
+get_asynchronous_signals (sigset_t *signals)
+{
+  static const int synchronous[] = { SIGABRT, SIGBUS, SIGFPE,  SIGILL, SIGPIPE,
+                                     SIGSEGV, SIGSYS, SIGTRAP, SIGXFSZ };
+
+  sigfillset (signals);
+  for (gsize i = 0; i < G_N_ELEMENTS (synchronous); i++)
+    sigdelset (signals, synchronous[i]);
+}
+
+static void *
+run_thread (void *data)
+{
+  Launch launch = *(Launch *) data;
+
+  g_free (data);
+  pthread_setname_np (pthread_self (), launch.name);
+  return launch.func (launch.data);
+}
+
+/* The thread inherits the mask, so there is no moment at which a signal could reach it. */
+static int
+create_with_signals_blocked (pthread_t *thread, Launch *launch)
+{
+  sigset_t blocked;
+  sigset_t previous;
+  int status;
+
+  get_asynchronous_signals (&blocked);
+  pthread_sigmask (SIG_BLOCK, &blocked, &previous);
+  status = pthread_create (thread, NULL, run_thread, launch);
+  pthread_sigmask (SIG_SETMASK, &previous, NULL);
+  return status;
+}
+
+gboolean
+weft_thread_start (pthread_t *thread, const char *name, guint index, void *(*func) (void *),
+                   void *data, GError **error)
+{
+  Launch *launch = g_try_new (Launch, 1);
+  int status = ENOMEM;
+
+  if (launch != NULL) {
+    *launch = (Launch){ .func = func, .data = data };
+    format_name (launch->name, name, index);
+    status = create_with_signals_blocked (thread, launch);
+  }
+
+  if (status != 0) {
+    g_free (launch);
+    g_set_error (error, WEFT_ERROR, WEFT_ERROR_NO_RESOURCES, "Cannot start the thread %s-%u: %s",
+                 name, index, g_strerror (status));
+    return FALSE;
+  }
+  return TRUE;
+}
