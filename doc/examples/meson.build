@@ -1,0 +1,15 @@
+examples_option = get_option('examples')
+
+# The examples that are built, by name, for their tests.
+examples = {}
+
+if examples_option.disabled()
+  subdir_done()
+endif
+
+examples += {'first': executable('first', 'first.c', dependencies: weft_dep)}
+
+subdir('cholesky')
+subdir('pgzip')
+
+summary('examples', examples.keys(), list_sep: ', ')

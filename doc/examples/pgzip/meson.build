@@ -1,0 +1,13 @@
+zlib_dep = dependency('zlib', method: 'pkg-config', required: examples_option)
+
+if zlib_dep.found()
+  examples += {
+    'pgzip': executable(
+      'pgzip',
+      'main.c',
+      'pipeline.c',
+      'stream.c',
+      dependencies: [weft_dep, zlib_dep],
+    ),
+  }
+endif
