@@ -52,8 +52,10 @@ add_place (cpu_set_t *mask, gsize size, int place)
 #endif
 
 /* Once OMP_PROC_BIND has pinned the main thread, only OpenMP knows the mask that the process began
- * with. Gives the number of CPUs in that, or 0 if OpenMP pins nothing. */
-static guint
+ * with. Gives the number of CPUs in that, or 0 if OpenMP pins nothing.
+ *
+ * Once inlined, clang would move the OpenMP calls ahead of the caller's reading of its mask. */
+G_NO_INLINE static guint
 add_openmp_places (cpu_set_t *mask, gsize size)
 {
 #ifdef _OPENMP
