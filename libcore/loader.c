@@ -178,11 +178,13 @@ static void
 note_rejection (Search *search, const char *path, const char *reason)
 {
   /* The dynamic linker's messages begin with the path already. */
-  char *line = g_str_has_prefix (reason, path) ? g_strdup (reason)
-                                               : g_strdup_printf ("%s: %s", path, reason);
+  g_autofree char *line = g_str_has_prefix (reason, path)
+                              ? g_strdup (reason)
+                              : g_strdup_printf ("%s: %s", path, reason);
+  char *printable = g_utf8_make_valid (line, -1);
 
-  g_debug ("Rejected %s", line);
-  g_ptr_array_add (search->rejections, line);
+  g_debug ("Rejected %s", printable);
+  g_ptr_array_add (search->rejections, printable);
 }
 
 static gboolean
