@@ -1,0 +1,284 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "assertions.h"
+#include "module-file-private.h"
+#include "puppet.h"
+#include "scratch.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+typedef struct {
+  const char *name;
+  gsize offset;
+} Slot;
+
+#define SLOT(type, slot) ((Slot){ #slot, offsetof (type, slot) })
+
+static void
+assert_path_rejected (const char *path, const char *reason)
+{
+  g_autoptr (GError) error = NULL;
+
+  g_assert_null (weft_module_file_open (path, &error));
+  assert_contains (error->message, reason);
+}
+
+static void
+assert_rejected (const Puppet *puppet, const char *reason)
+{
+  assert_path_rejected (puppet->path, reason);
+  g_assert_false (puppet_is_loaded (puppet));
+}
+
+static WeftModuleFile *
+open_accepted (const Puppet *puppet)
+{
+  g_autoptr (GError) error = NULL;
+  WeftModuleFile *file = weft_module_file_open (puppet->path, &error);
+
+  g_assert_no_error (error);
+  return file;
+}
+
+static void
+assert_slots_required (const Puppet *puppet, gpointer table, const Slot *slots, gsize n_slots)
+{
+  for (gsize i = 0; i < n_slots; i++) {
+    gpointer slot = G_STRUCT_MEMBER_P (table, slots[i].offset);
+    g_autofree gpointer saved = g_memdup2 (slot, sizeof (gpointer));
+    g_autofree char *reason = g_strdup_printf ("slot %s is empty", slots[i].name);
+
+    memset (slot, 0, sizeof (gpointer));
+    assert_rejected (puppet, reason);
+    memcpy (slot, saved, sizeof (gpointer));
+  }
+  weft_module_file_close (open_accepted (puppet));
+}
+
+static void
+test_not_a_library (void)
+{
+  assert_path_rejected (scratch_write ("text.so", "Not a library\n"), "text.so");
+  assert_path_rejected (scratch_link ("dangling.so", "nowhere"), "not a regular file");
+  g_assert_no_errno (mkfifo (scratch_path ("pipe.so"), 0600));
+  assert_path_rejected (scratch_path ("pipe.so"), "not a regular file");
+}
+
+static void
+test_no_descriptor (void)
+{
+  Puppet *puppet = puppet_new_policy ("null.so", "Null");
+
+  puppet->offered = NULL;
+  assert_rejected (puppet, "no descriptor");
+  assert_path_rejected (g_test_get_filename (G_TEST_BUILT, "puppet-mute.so", NULL),
+                        "does not export weft_module_describe");
+}
+
+/* With lazy binding it would be accepted, and end the process later. */
+static void
+test_unresolved_symbol (void)
+{
+  assert_path_rejected (g_test_get_filename (G_TEST_BUILT, "puppet-unresolved.so", NULL),
+                        "puppet_missing_function");
+}
+
+static void
+test_abi_is_checked_first (void)
+{
+  Puppet *puppet = puppet_new_policy ("future.so", "Future");
+
+  memset (&puppet->desc, 0xa5, sizeof puppet->desc);
+  puppet->desc.abi_version = 99;
+  assert_rejected (puppet, "ABI version 99");
+}
+
+static void
+test_needs_a_name (void)
+{
+  assert_rejected (puppet_new_policy ("null.so", NULL), "no name");
+  assert_rejected (puppet_new_policy ("empty.so", ""), "no name");
+}
+
+static void
+test_needs_exactly_one_table (void)
+{
+  Puppet *puppet = puppet_new_policy ("both.so", "Both");
+
+  puppet->desc.engine = &puppet->engine;
+  assert_rejected (puppet, "exactly one");
+  puppet->desc.engine = NULL;
+  puppet->desc.policy = NULL;
+  assert_rejected (puppet, "exactly one");
+}
+
+static void
+test_policy_slots (void)
+{
+  const Slot slots[] = { SLOT (WeftPolicy, place), SLOT (WeftPolicy, describe_pool) };
+  Puppet *puppet = puppet_new_policy ("policy.so", "Policy");
+
+  assert_slots_required (puppet, &puppet->policy, slots, G_N_ELEMENTS (slots));
+}
+
+/* The slots for operators are required as long as one of them is filled. */
+static void
+test_engine_slots (void)
+{
+  const Slot slots[] = {
+    SLOT (WeftEngineVTable, create),          SLOT (WeftEngineVTable, shutdown),
+    SLOT (WeftEngineVTable, finalize),        SLOT (WeftEngineVTable, new_var),
+    SLOT (WeftEngineVTable, delete_var),      SLOT (WeftEngineVTable, get_version),
+    SLOT (WeftEngineVTable, check_var),       SLOT (WeftEngineVTable, push),
+    SLOT (WeftEngineVTable, wait_var),        SLOT (WeftEngineVTable, wait_all),
+    SLOT (WeftEngineVTable, new_operator),    SLOT (WeftEngineVTable, push_operator),
+    SLOT (WeftEngineVTable, delete_operator),
+  };
+  Puppet *puppet = puppet_new_engine ("engine.so", "Engine");
+
+  assert_slots_required (puppet, &puppet->engine, slots, G_N_ELEMENTS (slots));
+}
+
+static void
+test_backend_slots (void)
+{
+  const Slot cpu_slots[] = { SLOT (WeftBackendVTable, count_cores),
+                             SLOT (WeftBackendVTable, swap_team_size) };
+  const Slot gpu_slots[] = {
+    SLOT (WeftBackendVTable, count_devices), SLOT (WeftBackendVTable, get_device),
+    SLOT (WeftBackendVTable, set_device),    SLOT (WeftBackendVTable, new_stream),
+    SLOT (WeftBackendVTable, free_stream),   SLOT (WeftBackendVTable, synchronize_stream),
+  };
+  Puppet *cpu = puppet_new_backend ("cpu.so", WEFT_DEVICE_CPU);
+  Puppet *gpu = puppet_new_backend ("gpu.so", WEFT_DEVICE_GPU);
+
+  cpu->backend.new_stream = NULL;
+  gpu->backend.count_cores = NULL;
+  assert_slots_required (cpu, &cpu->backend, cpu_slots, G_N_ELEMENTS (cpu_slots));
+  assert_slots_required (gpu, &gpu->backend, gpu_slots, G_N_ELEMENTS (gpu_slots));
+  assert_rejected (puppet_new_backend ("pinned.so", WEFT_DEVICE_CPU_PINNED), "device type 3");
+}
+
+static void
+test_short_table (void)
+{
+  Puppet *puppet = puppet_new_engine ("older.so", "Older");
+  g_autoptr (WeftModuleFile) file = NULL;
+
+  puppet->engine.size = offsetof (WeftEngineVTable, wait_all);
+  assert_rejected (puppet, "slot wait_all is empty");
+
+  puppet->engine.size = offsetof (WeftEngineVTable, stop);
+  puppet->engine.flags = WEFT_ENGINE_CONCURRENT;
+  file = open_accepted (puppet);
+  g_assert_cmpint (file->module.kind, ==, WEFT_MODULE_ENGINE);
+  g_assert_cmpuint (file->module.engine.size, ==, sizeof (WeftEngineVTable));
+  g_assert_cmpint (file->module.engine.flags, ==, WEFT_ENGINE_CONCURRENT);
+  g_assert_true (file->module.engine.wait_all == puppet->engine.wait_all);
+  g_assert_true (file->module.engine.stop == NULL);
+  g_assert_true (file->module.engine.delete_operator == NULL);
+}
+
+static void
+test_long_tables (void)
+{
+  Puppet *puppet = puppet_new_policy ("newer.so", "Newer");
+  g_autoptr (WeftModuleFile) file = NULL;
+  struct {
+    WeftPolicy known;
+    gpointer added[64];
+  } policy = { .known = puppet->policy };
+  struct {
+    WeftModuleDesc known;
+    gpointer added[64];
+  } desc = { .known = puppet->desc };
+
+  memset (policy.added, 0xa5, sizeof policy.added);
+  memset (desc.added, 0xa5, sizeof desc.added);
+  policy.known.size = sizeof policy;
+  desc.known.size = sizeof desc;
+  desc.known.policy = &policy.known;
+  puppet->offered = &desc.known;
+
+  file = open_accepted (puppet);
+  g_assert_cmpint (file->module.kind, ==, WEFT_MODULE_POLICY);
+  g_assert_cmpmem (&file->module.policy, sizeof (WeftPolicy), &puppet->policy, sizeof (WeftPolicy));
+  g_assert_cmpstr (file->path, ==, puppet->path);
+}
+
+static void
+test_impossible_sizes (void)
+{
+  Puppet *puppet = puppet_new_policy ("sizes.so", "Sizes");
+
+  puppet->policy.size = 0;
+  assert_rejected (puppet, "impossible size 0");
+  puppet->policy.size = sizeof (WeftPolicy) - 1;
+  assert_rejected (puppet, "impossible size");
+
+  puppet->policy.size = sizeof (WeftPolicy);
+  puppet->desc.size = 0;
+  assert_rejected (puppet, "impossible size 0");
+  puppet->desc.size = offsetof (WeftModuleDesc, policy);
+  assert_rejected (puppet, "exactly one");
+}
+
+static void
+test_symbols_stay_local (void)
+{
+  g_autoptr (WeftModuleFile) file = open_accepted (puppet_new_policy ("local.so", "Local"));
+
+  g_assert_nonnull (file);
+  g_assert_null (dlsym (RTLD_DEFAULT, "weft_module_describe"));
+}
+
+static void
+pin_to_current_cpu (void)
+{
+  cpu_set_t mask;
+
+  CPU_ZERO (&mask);
+  CPU_SET (sched_getcpu (), &mask);
+  g_assert_no_errno (sched_setaffinity (0, sizeof mask, &mask));
+}
+
+static void
+test_loading_keeps_affinity (void)
+{
+  Puppet *puppet = puppet_new_policy ("pinning.so", "Pinning");
+  cpu_set_t before;
+  cpu_set_t after;
+
+  if (sched_getaffinity (0, sizeof before, &before) != 0 || CPU_COUNT (&before) < 2) {
+    g_test_skip ("Needs 2 to 1024 CPUs");
+    return;
+  }
+
+  puppet->on_load = pin_to_current_cpu;
+  weft_module_file_close (open_accepted (puppet));
+  g_assert_no_errno (sched_getaffinity (0, sizeof after, &after));
+  g_assert_true (CPU_EQUAL (&before, &after));
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  g_test_add_func ("/module-file/not-a-library", test_not_a_library);
+  g_test_add_func ("/module-file/no-descriptor", test_no_descriptor);
+  g_test_add_func ("/module-file/unresolved-symbol", test_unresolved_symbol);
+  g_test_add_func ("/module-file/abi-is-checked-first", test_abi_is_checked_first);
+  g_test_add_func ("/module-file/needs-a-name", test_needs_a_name);
+  g_test_add_func ("/module-file/needs-exactly-one-table", test_needs_exactly_one_table);
+  g_test_add_func ("/module-file/policy-slots", test_policy_slots);
+  g_test_add_func ("/module-file/engine-slots", test_engine_slots);
+  g_test_add_func ("/module-file/backend-slots", test_backend_slots);
+  g_test_add_func ("/module-file/short-table", test_short_table);
+  g_test_add_func ("/module-file/long-tables", test_long_tables);
+  g_test_add_func ("/module-file/impossible-sizes", test_impossible_sizes);
+  g_test_add_func ("/module-file/symbols-stay-local", test_symbols_stay_local);
+  g_test_add_func ("/module-file/loading-keeps-affinity", test_loading_keeps_affinity);
+  return g_test_run ();
+}
