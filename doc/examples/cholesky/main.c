@@ -49,7 +49,7 @@ read_clock (clockid_t id)
 {
   struct timespec now;
 
-  clock_gettime (id, &now);
+  (void) clock_gettime (id, &now);
   return (double) now.tv_sec + (double) now.tv_nsec * 1e-9;
 }
 
