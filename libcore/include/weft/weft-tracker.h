@@ -35,7 +35,8 @@ WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_wait_all (WeftTracker *tracker, GErr
 WEFT_AVAILABLE_IN_1_0 void weft_tracker_notify_shutdown (WeftTracker *tracker);
 WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_shutdown (WeftTracker *tracker, GError **error);
 
-/* Waits as weft_tracker_wait_all() does, but leaves the failures unreported. */
+/* What a stop needs: waits as weft_tracker_wait_all() does but leaves the failures unreported, then
+ * destroys the streams and the local storage that no operation is using. */
 WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_drain (WeftTracker *tracker, GError **error);
 
 /* Copies @op, as the push slot got it, and gives it its place on its variables. May wait for room.

@@ -20,7 +20,8 @@ WEFT_AVAILABLE_IN_1_0 WeftVar *weft_var_new (WeftEngine *engine);
 /* Waits for the writes pushed before, not for readers. The calling thread may run them.
  *
  * Errors: the earliest-pushed failure that marks @var and was not yet reported; STALE if all were;
- * WOULD_DEADLOCK if the calling operation holds up one of the writes; SHUTDOWN. */
+ * WOULD_DEADLOCK if the calling operation holds up one of the writes; NO_RESOURCES if all of a
+ * pool's workers wait and no other can be started; SHUTDOWN. */
 WEFT_AVAILABLE_IN_1_0 gboolean weft_var_wait (WeftVar *var, GError **error);
 
 /* Never waits: gives the failure or the STALE that the writes ended so far have left on @var. */

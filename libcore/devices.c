@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "devices-private.h"
+
+#include "context-private.h"
+#include "loader-private.h"
+
+#include <weft/weft-error.h>
+
+void
+weft_devices_init (WeftDevices *devices, const WeftSettings *settings)
+{
+  devices->settings = settings;
+  pthread_mutex_init (&devices->mutex, NULL);
+  atomic_init (&devices->gpu, NULL);
+}
+
+void
+weft_devices_clear (WeftDevices *devices)
+{
+  pthread_mutex_destroy (&devices->mutex);
+}
+
+const WeftBackendVTable *
+weft_devices_get_gpu (WeftDevices *devices, GError **error)
+{
+  const WeftBackendVTable *gpu = atomic_load_explicit (&devices->gpu, memory_order_acquire);
+  if (gpu != NULL)
+    return gpu;
+
+  pthread_mutex_lock (&devices->mutex);
+  gpu = atomic_load_explicit (&devices->gpu, memory_order_relaxed);
+  if (gpu == NULL) {
+    const WeftModule *module = weft_loader_find_backend (WEFT_DEVICE_GPU, devices->settings, error);
+    if (module != NULL && module->backend.count_devices (&devices->n_gpus, error)) {
+      gpu = &module->backend;
+      atomic_store_explicit (&devices->gpu, gpu, memory_order_release);
+    }
+  }
+  pthread_mutex_unlock (&devices->mutex);
+  return gpu;
+}
+
+static gboolean
+resolve_gpu_id (WeftDevices *devices, gint32 *id, GError **error)
+{
+  const WeftBackendVTable *gpu = weft_devices_get_gpu (devices, error);
+  if (gpu == NULL)
+    return FALSE;
+
+  if (devices->n_gpus == 0) {
+    g_set_error_literal (error, WEFT_ERROR, WEFT_ERROR_NO_DEVICE,
+                         "The device is missing: the driver finds no GPU");
+    return FALSE;
+  }
+  if (*id == WEFT_CURRENT_DEVICE && !gpu->get_device (id, error))
+    return FALSE;
+  if (*id < 0 || *id > WEFT_MAX_DEVICE_ID || (guint) *id >= devices->n_gpus) {
+    g_set_error (error, WEFT_ERROR, WEFT_ERROR_NO_DEVICE,
+                 "The device is missing: the last GPU is gpu(%u)",
+                 MIN (devices->n_gpus - 1, WEFT_MAX_DEVICE_ID));
+    return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean
+weft_devices_resolve (WeftDevices *devices, WeftContext *context, GError **error)
+{
+  WeftContext resolved = *context;
+  if (!weft_context_normalize (&resolved, error))
+    return FALSE;
+
+  if (resolved.type == WEFT_DEVICE_GPU) {
+    if (!resolve_gpu_id (devices, &resolved.id, error)) {
+      g_prefix_error (error, "Cannot use gpu(%d): ", resolved.id);
+      return FALSE;
+    }
+  } else if (resolved.id == WEFT_CURRENT_DEVICE) {
+    if (resolved.type != WEFT_DEVICE_CPU_PINNED || !resolve_gpu_id (devices, &resolved.id, NULL))
+      resolved.id = 0;
+  }
+
+  *context = resolved;
+  return TRUE;
+}
+
+static WeftDevices devices_of_environment;
+
+static void
+init_devices_of_environment (void)
+{
+  weft_devices_init (&devices_of_environment, weft_settings_new ());
+}
+
+gboolean
+weft_context_resolve (WeftContext *context, GError **error)
+{
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+  g_return_val_if_fail (context != NULL, FALSE);
+
+  pthread_once (&once, init_devices_of_environment);
+  return weft_devices_resolve (&devices_of_environment, context, error);
+}

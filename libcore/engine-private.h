@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#pragma once
+
+#include "devices-private.h"
+#include "loader-private.h"
+
+/* An engine has two counts. References keep it running: the last one shuts it down. Holds keep its
+ * memory: each variable has one, all references together have one, and so does any call during
+ * which an operation may drop the last of the others. */
+struct WeftEngine {
+  WeftEngineVTable vtable;
+  gpointer self;
+
+  const WeftModule *module;
+  WeftSettings *settings;
+  WeftDevices devices;
+  const WeftBackendVTable *cpu;
+  guint n_usable_cores;
+  guint n_physical_cores;
+  gboolean verbose;
+  guint64 id; /* unlike the address, never reused */
+
+  atomic_size_t n_refs;
+  atomic_size_t n_holds;
+  atomic_bool abandoned; /* the last reference has gone once */
+  atomic_bool closed;    /* told of a shutdown, or through with one */
+};
+
+void weft_engine_finalize (WeftEngine *engine);
+
+static inline void
+weft_engine_hold (WeftEngine *engine)
+{
+  atomic_fetch_add_explicit (&engine->n_holds, 1, memory_order_relaxed);
+}
+
+static inline void
+weft_engine_release (WeftEngine *engine)
+{
+  if (atomic_fetch_sub_explicit (&engine->n_holds, 1, memory_order_acq_rel) == 1)
+    weft_engine_finalize (engine);
+}
+
+#define weft_engine_log(engine, format, ...)                                                       \
+  G_STMT_START                                                                                     \
+  {                                                                                                \
+    if (G_UNLIKELY ((engine)->verbose))                                                            \
+      g_message ("%s: " format, (engine)->module->name, __VA_ARGS__);                              \
+  }                                                                                                \
+  G_STMT_END

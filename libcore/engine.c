@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* An engine's life, and the calls that pass through to its vtable. */
+
+#include "engine-private.h"
+
+#include "fail-private.h"
+#include "op-desc-private.h"
+#include "settings-private.h"
+#include "thread-private.h"
+#include "toolkit/scheduler-private.h"
+
+static gboolean
+find_cores (WeftEngine *engine, GError **error)
+{
+  static const char workers[] = "MXNET_CPU_WORKER_NTHREADS";
+
+  const WeftModule *cpu = weft_loader_find_backend (WEFT_DEVICE_CPU, engine->settings, error);
+  if (cpu == NULL)
+    return FALSE;
+
+  engine->cpu = &cpu->backend;
+  engine->cpu->count_cores (&engine->n_usable_cores, &engine->n_physical_cores);
+  if (weft_settings_get_int (engine->settings, workers) != 0)
+    return TRUE;
+
+  g_autofree char *count =
+      g_strdup_printf ("%u", CLAMP (engine->n_usable_cores, 1, WEFT_MAX_POOL_WORKERS));
+  return weft_settings_set (engine->settings, workers, count, error);
+}
+
+static gboolean
+set_up (WeftEngine *engine, const char *type, GError **error)
+{
+  if (!weft_settings_validate (engine->settings, error))
+    return FALSE;
+
+  if (type == NULL)
+    type = weft_settings_get_string (engine->settings, "MXNET_ENGINE_TYPE");
+  engine->module = weft_loader_find_engine (type, engine->settings, error);
+  if (engine->module == NULL || !find_cores (engine, error))
+    return FALSE;
+
+  engine->verbose = weft_settings_get_int (engine->settings, "MXNET_ENGINE_INFO") != 0;
+  weft_engine_log (engine, "loaded from %s, for %u usable cores (%u physical)",
+                   engine->module->path, engine->n_usable_cores, engine->n_physical_cores);
+
+  engine->vtable =
+      engine->module->kind == WEFT_MODULE_POLICY ? weft_scheduler_vtable : engine->module->engine;
+  engine->self = engine->vtable.create (engine, error);
+  return engine->self != NULL;
+}
+
+WeftEngine *
+weft_engine_new_full (const char *type, const WeftSettings *settings, GError **error)
+{
+  static _Atomic (guint64) n_engines_made;
+
+  WeftEngine *engine = g_try_new0 (WeftEngine, 1);
+  if (engine == NULL) {
+    weft_fail_memory (error, "an engine");
+    return NULL;
+  }
+
+  engine->settings = settings != NULL ? weft_settings_copy (settings) : weft_settings_new ();
+  weft_devices_init (&engine->devices, engine->settings);
+  engine->id = atomic_fetch_add_explicit (&n_engines_made, 1, memory_order_relaxed);
+  atomic_init (&engine->n_refs, 1);
+  atomic_init (&engine->n_holds, 1);
+
+  if (!set_up (engine, type, error)) {
+    weft_engine_finalize (engine);
+    return NULL;
+  }
+  return engine;
+}
+
+WeftEngine *
+weft_engine_new (const char *type, GError **error)
+{
+  return weft_engine_new_full (type, NULL, error);
+}
+
+void
+weft_engine_finalize (WeftEngine *engine)
+{
+  if (engine->self != NULL)
+    engine->vtable.finalize (engine->self);
+  weft_devices_clear (&engine->devices);
+  weft_settings_free (engine->settings);
+  g_free (engine);
+}
+
+WeftEngine *
+weft_engine_ref (WeftEngine *engine)
+{
+  g_return_val_if_fail (engine != NULL, NULL);
+
+  atomic_fetch_add_explicit (&engine->n_refs, 1, memory_order_relaxed);
+  return engine;
+}
+
+static void *
+reap (void *data)
+{
+  WeftEngine *engine = data;
+
+  if (weft_engine_shutdown (engine, NULL))
+    weft_engine_release (engine);
+  return NULL;
+}
+
+/* An operation cannot wait for its own end, so a thread does that for it. */
+static void
+reap_later (WeftEngine *engine)
+{
+  g_autoptr (GError) error = NULL;
+  pthread_t thread;
+
+  if (weft_thread_start (&thread, "weft-reaper", 0, reap, engine, &error))
+    pthread_detach (thread);
+  else
+    g_warning ("An engine without references keeps running: %s", error->message);
+}
+
+void
+weft_engine_unref (WeftEngine *engine)
+{
+  g_return_if_fail (engine != NULL);
+
+  if (atomic_fetch_sub_explicit (&engine->n_refs, 1, memory_order_acq_rel) != 1)
+    return;
+  /* Work that ends during the shutdown, and deletions after it, may take references again. */
+  if (atomic_exchange_explicit (&engine->abandoned, TRUE, memory_order_relaxed))
+    return;
+
+  if (weft_engine_shutdown (engine, NULL))
+    weft_engine_release (engine);
+  else
+    reap_later (engine);
+}
+
+const char *
+weft_engine_get_name (WeftEngine *engine)
+{
+  g_return_val_if_fail (engine != NULL, NULL);
+
+  return engine->module->name;
+}
+
+WeftEngineFlags
+weft_engine_get_flags (WeftEngine *engine)
+{
+  g_return_val_if_fail (engine != NULL, 0);
+
+  return engine->vtable.flags;
+}
+
+const WeftSettings *
+weft_engine_get_settings (WeftEngine *engine)
+{
+  g_return_val_if_fail (engine != NULL, NULL);
+
+  return engine->settings;
+}
+
+static gboolean
+fail_no_engine (GError **error)
+{
+  return weft_fail_argument (error, "The engine is NULL");
+}
+
+gboolean
+weft_engine_push_sized (WeftEngine *engine, const WeftOpDesc *op, gsize op_size, GError **error)
+{
+  WeftOpDesc desc;
+
+  if (G_LIKELY (weft_op_desc_import (&desc, op, op_size, error) &&
+                weft_op_desc_prepare (&desc, engine, error) &&
+                engine->vtable.push (engine->self, &desc, error)))
+    return TRUE;
+
+  weft_op_desc_refuse (&desc, error);
+  return FALSE;
+}
+
+gboolean
+weft_engine_wait_all (WeftEngine *engine, GError **error)
+{
+  if (engine == NULL)
+    return fail_no_engine (error);
+
+  weft_engine_hold (engine);
+  weft_engine_log (engine, "waiting for %s", "all operations");
+  gboolean succeeded = engine->vtable.wait_all (engine->self, error);
+  weft_engine_release (engine);
+  return succeeded;
+}
+
+typedef gboolean (*ControlSlot) (gpointer self, GError **error);
+
+static gboolean
+control (WeftEngine *engine, ControlSlot slot, const char *action, GError **error)
+{
+  if (slot == NULL) {
+    g_set_error (error, WEFT_ERROR, WEFT_ERROR_NOT_SUPPORTED, "%s cannot %s", engine->module->name,
+                 action);
+    return FALSE;
+  }
+  if (atomic_load_explicit (&engine->closed, memory_order_relaxed))
+    return weft_fail_shutdown (error);
+
+  weft_engine_hold (engine);
+  weft_engine_log (engine, "asked to %s", action);
+  gboolean succeeded = slot (engine->self, error);
+  weft_engine_release (engine);
+  return succeeded;
+}
+
+gboolean
+weft_engine_stop (WeftEngine *engine, GError **error)
+{
+  return engine == NULL ? fail_no_engine (error)
+                        : control (engine, engine->vtable.stop, "stop", error);
+}
+
+gboolean
+weft_engine_start (WeftEngine *engine, GError **error)
+{
+  return engine == NULL ? fail_no_engine (error)
+                        : control (engine, engine->vtable.start, "start", error);
+}
+
+void
+weft_engine_notify_shutdown (WeftEngine *engine)
+{
+  g_return_if_fail (engine != NULL);
+
+  weft_engine_hold (engine);
+  atomic_store_explicit (&engine->closed, TRUE, memory_order_relaxed);
+  if (engine->vtable.notify_shutdown != NULL)
+    engine->vtable.notify_shutdown (engine->self);
+  weft_engine_release (engine);
+}
+
+gboolean
+weft_engine_shutdown (WeftEngine *engine, GError **error)
+{
+  if (engine == NULL)
+    return fail_no_engine (error);
+
+  weft_engine_hold (engine);
+  gboolean succeeded = engine->vtable.shutdown (engine->self, error);
+  if (succeeded)
+    atomic_store_explicit (&engine->closed, TRUE, memory_order_relaxed);
+  weft_engine_release (engine);
+  return succeeded;
+}

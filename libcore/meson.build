@@ -1,0 +1,93 @@
+subdir('include/weft')
+
+public_include = include_directories('include')
+private_include = include_directories('.')
+
+core_sources = files(
+  'bulk.c',
+  'completion.c',
+  'context.c',
+  'default-engine.c',
+  'devices.c',
+  'engine.c',
+  'error.c',
+  'fail.c',
+  'loader.c',
+  'module-file.c',
+  'op-desc.c',
+  'operator.c',
+  'run-context.c',
+  'settings.c',
+  'station.c',
+  'thread.c',
+  'var.c',
+  'version.c',
+  'toolkit/arena.c',
+  'toolkit/epoch.c',
+  'toolkit/failures.c',
+  'toolkit/pool-crew.c',
+  'toolkit/pool-waiter.c',
+  'toolkit/pool-worker.c',
+  'toolkit/pool.c',
+  'toolkit/queue.c',
+  'toolkit/ready-queue.c',
+  'toolkit/room.c',
+  'toolkit/runner.c',
+  'toolkit/scheduler.c',
+  'toolkit/sync.c',
+  'toolkit/thread-pool.c',
+  'toolkit/tracked-var.c',
+  'toolkit/tracker.c',
+  'toolkit/wait.c',
+)
+
+core_deps = [glib_dep, gmodule_dep, threads_dep, dependency('dl')]
+
+# Unit tests link this archive, to reach what the shared library hides.
+core_archive = static_library(
+  'weft-internal',
+  core_sources,
+  c_args: [
+    '-DG_LOG_DOMAIN="Weft"',
+    '-DWEFT_MODULE_FOLDER="@0@"'.format(api_name),
+    cc.get_supported_arguments('-fno-semantic-interposition', '-mprfchw'),
+  ],
+  include_directories: [public_include, private_include],
+  dependencies: core_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+libweft = shared_library(
+  api_name,
+  link_whole: core_archive,
+  # Modules and workers may outlive a dlclose() of the library.
+  link_args: cc.get_supported_link_arguments('-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'),
+  dependencies: core_deps,
+  version: '0.0.0',
+  install: true,
+)
+
+weft_dep = declare_dependency(
+  link_with: libweft,
+  include_directories: public_include,
+  dependencies: [glib_dep, threads_dep],
+)
+
+weft_internal_dep = declare_dependency(
+  link_with: core_archive,
+  include_directories: [public_include, private_include],
+  dependencies: core_deps,
+)
+
+meson.override_dependency(api_name, weft_dep)
+
+import('pkgconfig').generate(
+  libweft,
+  name: 'Weft',
+  filebase: api_name,
+  description: 'Dependency engine for CPU cores and GPUs',
+  subdirs: api_name,
+  requires: 'glib-2.0 >= 2.74',
+  variables: {'plugindir': '${libdir}' / api_name},
+)

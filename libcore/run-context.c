@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "run-context-private.h"
+
+#include "engine-private.h"
+#include "fail-private.h"
+
+void
+weft_run_context_leave (WeftRunContext *run)
+{
+  if (run->station != NULL)
+    weft_rack_put (run->rack, run->owner, g_steal_pointer (&run->station));
+}
+
+gboolean
+weft_run_context_move (WeftRunContext *run, WeftDevices *devices, gint32 gpu, gboolean urgent,
+                       GError **error)
+{
+  if (run->station != NULL && run->station->gpu == gpu)
+    return TRUE;
+
+  weft_run_context_leave (run);
+  if (gpu == WEFT_NO_GPU)
+    return TRUE;
+
+  if (run->rack != NULL)
+    run->station = weft_rack_take (run->rack, run->owner, gpu);
+  if (run->station == NULL)
+    run->station = weft_station_new_gpu (devices, gpu, urgent, error);
+  return run->station != NULL;
+}
+
+static gint32
+get_gpu (WeftContext context)
+{
+  return context.type == WEFT_DEVICE_GPU ? context.id : WEFT_NO_GPU;
+}
+
+WeftRunContext *
+weft_run_context_new (WeftEngine *engine, WeftContext context, gboolean urgent, GError **error)
+{
+  g_return_val_if_fail (engine != NULL, NULL);
+
+  g_autofree WeftRunContext *run = g_try_new0 (WeftRunContext, 1);
+  if (run == NULL) {
+    weft_fail_memory (error, "a run context");
+    return NULL;
+  }
+
+  if (!weft_devices_resolve (&engine->devices, &context, error) ||
+      !weft_run_context_move (run, &engine->devices, get_gpu (context), urgent, error))
+    return NULL;
+
+  run->context = context;
+  return g_steal_pointer (&run);
+}
+
+void
+weft_run_context_free (WeftRunContext *run)
+{
+  if (run != NULL && run->station != NULL)
+    weft_station_free (run->station);
+  g_free (run);
+}
+
+gboolean
+weft_run_context_begin (WeftRunContext *run, WeftContext context, const GError *inherited,
+                        GError **error)
+{
+  gint32 gpu = run->station != NULL ? run->station->gpu : WEFT_NO_GPU;
+  if (gpu != get_gpu (context))
+    return weft_fail_argument (error, "The run context was made for another device");
+
+  run->context = context;
+  run->inherited = inherited;
+  return gpu == WEFT_NO_GPU || weft_station_bind (run->station, &run->previous_gpu, error);
+}
+
+gboolean
+weft_run_context_end (WeftRunContext *run, GError **error)
+{
+  const WeftStation *station = run->station;
+
+  run->inherited = NULL;
+  if (station == NULL || station->gpu == WEFT_NO_GPU)
+    return TRUE;
+
+  gboolean succeeded = station->backend->synchronize_stream (station->stream, error);
+  weft_station_unbind (station, run->previous_gpu);
+  return succeeded;
+}
+
+WeftContext
+weft_run_context_get_context (WeftRunContext *run)
+{
+  return run->context;
+}
+
+gpointer
+weft_run_context_get_stream (WeftRunContext *run)
+{
+  return run->station != NULL ? run->station->stream : NULL;
+}
+
+const GError *
+weft_run_context_get_error (WeftRunContext *run)
+{
+  return run->inherited;
+}
+
+static WeftStation *
+find_station (WeftRunContext *run)
+{
+  if (run->station == NULL && run->rack != NULL)
+    run->station = weft_rack_take (run->rack, run->owner, WEFT_NO_GPU);
+  return run->station;
+}
+
+gpointer
+weft_run_context_get_local (WeftRunContext *run, gconstpointer key)
+{
+  const WeftStation *station = find_station (run);
+
+  return station != NULL ? weft_station_get_local (station, key) : NULL;
+}
+
+void
+weft_run_context_set_local (WeftRunContext *run, gconstpointer key, gpointer value,
+                            GDestroyNotify destroy)
+{
+  if (find_station (run) == NULL)
+    run->station = weft_station_new_cpu ();
+  weft_station_set_local (run->station, key, value, destroy);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Failures, and the marks that they leave on variables.
+ *
+ * A failure remembers how many operations had been pushed when it was reported, and skips only
+ * those. So push order alone decides what runs, however late an operation comes to look.
+ *
+ * All of this is off the hot path, under one mutex. */
+
+#pragma once
+
+#include "op-private.h"
+
+#include <weft/weft-var.h>
+
+#include <pthread.h>
+
+typedef struct {
+  pthread_mutex_t mutex;
+  const _Atomic (guint64) *n_pushed;
+  GQueue unreported;
+  /* While there is no failure there is no mark, and operations need not look for any. */
+  atomic_size_t n_alive;
+} WeftFailures;
+
+void weft_failures_init (WeftFailures *failures, const _Atomic (guint64) *n_pushed);
+
+/* Logs those that are left. */
+void weft_failures_clear (WeftFailures *failures);
+
+/* A failure is counted before its operation ends, so whoever depends on that one sees it. */
+static inline gboolean
+weft_failures_exist (WeftFailures *failures)
+{
+  return atomic_load_explicit (&failures->n_alive, memory_order_relaxed) > 0;
+}
+
+/* The earliest failure that skips @op, which is ready, or NULL. It lives until @op is settled. */
+const GError *weft_failures_find_inherited (WeftFailures *failures, WeftOp *op);
+
+/* Leaves on the variables that @op writes the marks that it inherited, and one for @error, which it
+ * takes, if not NULL. With neither, it clears them. No wait reports an error that @is_quiet. */
+void weft_failures_settle (WeftFailures *failures, WeftOp *op, GError *error, gboolean is_quiet);
+
+/* As weft_var_check(). */
+gboolean weft_failures_check_var (WeftFailures *failures, WeftTrackedVar *var, WeftCheck how,
+                                  GError **error);
+
+/* Reports all failures up to the epoch of that number, as weft_engine_wait_all() does. */
+gboolean weft_failures_report (WeftFailures *failures, guint64 last_epoch, GError **error);
+
+/* Reports all that are left to the log. */
+void weft_failures_log (WeftFailures *failures);
+
+void weft_failures_forget_var (WeftFailures *failures, WeftTrackedVar *var);

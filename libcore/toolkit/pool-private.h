@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* A pool: the operations placed in it, and the threads that run them.
+ *
+ * To run an operation a thread needs a seat, and there are as many seats as the pool's limit. A
+ * thread gives its seat up while its operation waits, so there may be more threads than seats.
+ *
+ * A worker without a seat either sleeps or is a watcher, which naps and looks for work. The pool is
+ * always covered: if a seat is free, then there is a watcher, or else there is no work and the
+ * stream is armed. Whoever breaks that restores it before unlocking. So while work keeps coming,
+ * no push makes a system call, and when none comes, no thread wakes.
+ *
+ * The pool's lock comes before those of the variables and the push lock. */
+
+#pragma once
+
+#include "runner-private.h"
+#include "wait-private.h"
+
+#include <weft/weft-policy.h>
+
+/* A thread without a seat that waits to hear from the pool. */
+typedef struct {
+  GList link;
+  WeftSignal *signal;
+  gboolean is_worker;
+
+  /* While its operation waits. */
+  WeftWait *wait;
+  WeftOp *handed_op;
+} WeftStandby;
+
+/* Bits of a standby's signal. They are set under the pool's lock, as it leaves its list. */
+enum {
+  WEFT_STANDBY_CALLED = WEFT_WAIT_INTERRUPTED << 1,  /* is to look for work */
+  WEFT_STANDBY_SEATED = WEFT_WAIT_INTERRUPTED << 2,  /* has a seat, and maybe an operation */
+  WEFT_STANDBY_STARVED = WEFT_WAIT_INTERRUPTED << 3, /* must give up its wait */
+};
+
+#define WEFT_MAX_DEFERRED_WAKES 4
+
+typedef struct WeftPool {
+  WeftTracker *tracker;
+  WeftPoolDesc desc;
+  guint16 number;
+  guint team_size;
+  atomic_bool is_used; /* it has a thread, or gets one when the engine starts */
+  struct WeftPool *next;
+
+  WEFT_OWN_LINE WeftStream stream;
+
+  /* All that follows changes under the lock. What is atomic is also read without it. */
+  WEFT_OWN_LINE WeftSpinLock lock;
+  _Bool has_errands;
+  atomic_bool is_frozen;        /* no operation starts, and no wait resumes */
+  atomic_bool has_quick_waiter; /* a waiter has just run, or come for, the only operation */
+  atomic_uint n_seated;
+  guint n_watchers;
+  atomic_uint n_ready;
+  WeftOp *cursor;            /* the next record of the stream, or an end mark */
+  guint64 n_seen;            /* the stream's n_published when it was last read */
+  _Atomic (guint64) n_read;  /* from the stream */
+  _Atomic (guint64) n_taken; /* from the stream and the ready queue */
+  WeftQueue ready;
+
+  WeftChunk *cursor_chunk;
+  atomic_uint n_resuming;
+  guint n_lingering;
+  WeftSignal *napper;
+  GQueue sleepers; /* the last to fall asleep first */
+  GQueue blocked;  /* in a wait, inside an operation */
+  GQueue resuming; /* their wait is over, and all seats are taken */
+
+  guint n_threads;
+  guint n_waiting_threads; /* those that are inside an operation and have no seat */
+  atomic_uint n_threads_ever;
+  gboolean is_short_of_threads;
+  gboolean is_dismissed; /* idle workers exit */
+  WeftSignal *on_settled;
+  gboolean has_exited_thread;
+  pthread_t exited_thread; /* joined by the next to exit */
+
+  /* System calls, put off until the lock is released. */
+  guint n_to_spawn;
+  guint n_to_wake;
+  WeftSignal *to_wake[WEFT_MAX_DEFERRED_WAKES];
+} WeftPool;
+
+/* pool.c: the operations and the seats. */
+
+/* The pool starts frozen and dismissed. Gives NULL when memory is out. */
+WeftPool *weft_pool_new (WeftTracker *tracker, guint number, const WeftPoolDesc *desc);
+void weft_pool_free (WeftPool *pool);
+
+/* These two take the lock. */
+void weft_pool_add_ready (WeftPool *pool, WeftOp *op);
+void weft_pool_notice_push (WeftPool *pool);
+
+/* Takes the lock, and what @runner has released. */
+void weft_pool_lock_with_released (WeftPool *pool, WeftRunner *runner);
+
+/* From here on the caller holds the lock, unless a comment says otherwise. */
+
+void weft_pool_skip_end_mark (WeftPool *pool);
+void weft_pool_remove_ready (WeftPool *pool, WeftOp *op);
+
+/* Resolves the whole stream, so that all that is ready is in the ready queue. */
+void weft_pool_sort_stream (WeftPool *pool);
+
+/* Gives the caller's seat to a thread that resumes, or frees it. */
+void weft_pool_leave_seat (WeftPool *pool);
+void weft_pool_seat_standby (WeftPool *pool, WeftStandby *standby, GQueue *list);
+
+/* pool-crew.c: calling, starting and ending threads. */
+
+void weft_pool_cover (WeftPool *pool);
+void weft_pool_call_watcher (WeftPool *pool);
+void weft_pool_signal (WeftPool *pool, WeftSignal *signal, guint bits);
+void weft_pool_unlock_with_errands (WeftPool *pool);
+
+/* A worker's last act. It releases the lock. */
+void weft_pool_retire (WeftPool *pool);
+
+/* These take the lock. Manning makes sure of one thread, and thawing lets it work. Dismissing
+ * freezes the pool, and settling then waits until nothing runs and the idle workers are gone. */
+gboolean weft_pool_man (WeftPool *pool, GError **error);
+void weft_pool_thaw (WeftPool *pool);
+void weft_pool_dismiss (WeftPool *pool);
+void weft_pool_settle (WeftPool *pool);
+
+/* pool-worker.c: a worker's thread, which starts out counted as a watcher. */
+
+void *weft_pool_worker_main (void *pool);
+
+/* pool-waiter.c: waiters that run operations. */
+
+/* For a thread with no seat, and without the lock: runs the pool's next operations while @wait
+ * needs them, and has the workers look at what is left. */
+void weft_pool_visit (WeftPool *pool, WeftWait *wait);
+
+/* For a thread that is inside an operation with @seat, and without the lock. @pools are the
+ * engine's, by number. Otherwise as a WeftWaitFunc. */
+gboolean weft_pool_wait_seated (WeftSeat seat, _Atomic (WeftPool *) *pools, WeftWait *wait,
+                                GError **error);
+
+/* Gives @op, which was just taken, and the caller's seat to a blocked thread that waits for it. */
+gboolean weft_pool_hand_to_waiter (WeftPool *pool, WeftOp *op);
+
+static inline void
+weft_pool_lock (WeftPool *pool)
+{
+  weft_spin_lock (&pool->lock);
+}
+
+static inline void
+weft_pool_unlock (WeftPool *pool)
+{
+  if (G_UNLIKELY (pool->has_errands))
+    weft_pool_unlock_with_errands (pool);
+  else
+    weft_spin_unlock (&pool->lock);
+}
+
+static inline gboolean
+weft_pool_is_frozen (WeftPool *pool)
+{
+  return atomic_load_explicit (&pool->is_frozen, memory_order_relaxed);
+}
+
+static inline gboolean
+weft_pool_has_free_seat (WeftPool *pool)
+{
+  return weft_counter_get (&pool->n_seated) < pool->desc.n_workers && !weft_pool_is_frozen (pool);
+}
+
+/* Whether a seated thread must leave its seat before it starts another operation. */
+static inline gboolean
+weft_pool_wants_seat_back (WeftPool *pool)
+{
+  return weft_counter_get (&pool->n_resuming) > 0 || weft_pool_is_frozen (pool);
+}
+
+/* The operations that nobody has taken. Without the lock it is an estimate. */
+static inline guint64
+weft_pool_count_backlog (WeftPool *pool)
+{
+  guint64 n_read = weft_counter_get (&pool->n_read);
+  guint64 n_published = weft_counter_get (&pool->stream.n_published);
+
+  return weft_counter_get (&pool->n_ready) + (n_published > n_read ? n_published - n_read : 0);
+}
+
+static inline WeftOp *
+weft_pool_peek_stream (WeftPool *pool)
+{
+  guint64 n_read = weft_counter_get (&pool->n_read);
+
+  /* The pusher's line is read only when all that was seen there is used up. */
+  if (n_read == pool->n_seen) {
+    pool->n_seen = atomic_load_explicit (&pool->stream.n_published, memory_order_acquire);
+    if (n_read == pool->n_seen)
+      return NULL;
+  }
+  if (G_UNLIKELY (pool->cursor->node.next == NULL))
+    weft_pool_skip_end_mark (pool);
+  return pool->cursor;
+}
+
+static inline void
+weft_pool_advance_stream (WeftPool *pool)
+{
+  pool->cursor = weft_op_from_node (pool->cursor->node.next);
+  weft_counter_add (&pool->n_read, 1);
+}
+
+/* The operation to take next, or NULL. All in the stream have priority 0, and may not be ready. */
+static inline WeftOp *
+weft_pool_peek (WeftPool *pool)
+{
+  WeftOp *ready = weft_op_from_node (weft_queue_peek (&pool->ready));
+  if (ready != NULL && ready->priority >= 0)
+    return ready;
+
+  WeftOp *streamed = weft_pool_peek_stream (pool);
+  return streamed != NULL ? streamed : ready;
+}
+
+static inline void
+weft_pool_keep_covered (WeftPool *pool)
+{
+  if (G_UNLIKELY (pool->n_watchers == 0 && weft_pool_has_free_seat (pool)))
+    weft_pool_cover (pool);
+}
+
+/* @op is what weft_pool_peek() gave, or any in the ready queue. */
+static inline void
+weft_pool_take (WeftPool *pool, WeftOp *op)
+{
+  if (G_LIKELY (op == pool->cursor))
+    weft_pool_advance_stream (pool);
+  else
+    weft_pool_remove_ready (pool, op);
+  weft_counter_add (&pool->n_taken, 1);
+}
+
+/* Without the lock: opens @runner for the pool's operations. */
+static inline void
+weft_pool_open_runner (WeftPool *pool, WeftRunner *runner, gboolean is_worker)
+{
+  weft_runner_open (runner, pool->tracker, pool->number);
+  runner->seat = (WeftSeat){ .pool = pool, .is_worker = is_worker };
+  runner->wants_urgent_streams = (pool->desc.flags & WEFT_POOL_URGENT_STREAMS) != 0;
+}

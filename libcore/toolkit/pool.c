@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* A pool's operations and seats. */
+
+#include "pool-private.h"
+
+#include "engine-private.h"
+
+#include <stdlib.h>
+
+/* A pool whose workers each used all cores would run cores times workers threads. */
+static guint
+choose_team_size (const WeftEngine *engine, const WeftPoolDesc *desc)
+{
+  guint given = weft_settings_get_int (engine->settings, "OMP_NUM_THREADS");
+  guint cap = weft_settings_get_int (engine->settings, "MXNET_OMP_MAX_THREADS");
+  guint share = MAX (engine->n_physical_cores / desc->n_workers, 1);
+
+  if (desc->flags & WEFT_POOL_NO_OPENMP)
+    return 1;
+  if (given > 0)
+    return given;
+  return cap > 0 ? MIN (share, cap) : share;
+}
+
+WeftPool *
+weft_pool_new (WeftTracker *tracker, guint number, const WeftPoolDesc *desc)
+{
+  WeftPool *pool = weft_try_alloc_lines (sizeof *pool);
+  if (pool == NULL || !weft_tracker_open_stream (tracker, &pool->stream, number)) {
+    free (pool);
+    return NULL;
+  }
+
+  pool->tracker = tracker;
+  pool->desc = *desc;
+  pool->number = number;
+  pool->team_size = choose_team_size (tracker->engine, desc);
+  pool->cursor_chunk = pool->stream.arena.chunk;
+  pool->cursor = (WeftOp *) pool->cursor_chunk->records;
+  atomic_init (&pool->is_frozen, TRUE);
+  pool->is_dismissed = TRUE;
+  return pool;
+}
+
+void
+weft_pool_free (WeftPool *pool)
+{
+  weft_arena_clear (&pool->stream.arena);
+  free (pool);
+}
+
+void
+weft_pool_skip_end_mark (WeftPool *pool)
+{
+  WeftChunk *full = pool->cursor_chunk;
+
+  pool->cursor_chunk = full->next;
+  pool->cursor = (WeftOp *) pool->cursor_chunk->records;
+  weft_chunk_close (full, &pool->tracker->chunks);
+}
+
+static void
+insert_ready (WeftPool *pool, WeftOp *op)
+{
+  op->n_cleared = op->n_accesses;
+  weft_op_enqueue (op, &pool->ready);
+  weft_counter_add (&pool->n_ready, 1);
+
+  for (guint32 i = 0; i < op->n_writes; i++) {
+    WeftTrackedVar *var = op->accesses[i].var;
+    var->ready_writer = op;
+    atomic_store_explicit (&var->ready_pool, pool->number, memory_order_relaxed);
+  }
+}
+
+void
+weft_pool_remove_ready (WeftPool *pool, WeftOp *op)
+{
+  weft_queue_remove (&pool->ready, &op->node);
+  weft_counter_add (&pool->n_ready, -1);
+
+  for (guint32 i = 0; i < op->n_writes; i++)
+    atomic_store_explicit (&op->accesses[i].var->ready_pool, WEFT_NO_POOL, memory_order_relaxed);
+}
+
+void
+weft_pool_add_ready (WeftPool *pool, WeftOp *op)
+{
+  weft_pool_lock (pool);
+  insert_ready (pool, op);
+  weft_pool_keep_covered (pool);
+  weft_pool_unlock (pool);
+}
+
+void
+weft_pool_notice_push (WeftPool *pool)
+{
+  weft_pool_lock (pool);
+  weft_pool_cover (pool);
+  weft_pool_unlock (pool);
+}
+
+void
+weft_pool_lock_with_released (WeftPool *pool, WeftRunner *runner)
+{
+  WeftTracker *tracker = pool->tracker;
+  WeftNodeList own = { 0 };
+  WeftNode *node;
+
+  while ((node = weft_node_list_pop (&runner->released)) != NULL) {
+    WeftOp *op = weft_op_from_node (node);
+    if (op->pool == pool->number)
+      weft_node_list_append (&own, node);
+    else
+      tracker->ready (op, tracker->ready_data);
+  }
+
+  weft_pool_lock (pool);
+  while ((node = weft_node_list_pop (&own)) != NULL)
+    insert_ready (pool, weft_op_from_node (node));
+}
+
+void
+weft_pool_sort_stream (WeftPool *pool)
+{
+  /* Only what is there now, so that a pusher cannot keep the caller here. */
+  guint64 n_published = atomic_load_explicit (&pool->stream.n_published, memory_order_acquire);
+
+  while (weft_counter_get (&pool->n_read) < n_published) {
+    WeftOp *op = weft_pool_peek_stream (pool);
+
+    weft_pool_advance_stream (pool);
+    if (weft_op_resolve (op))
+      insert_ready (pool, op);
+  }
+}
+
+void
+weft_pool_seat_standby (WeftPool *pool, WeftStandby *standby, GQueue *list)
+{
+  g_queue_unlink (list, &standby->link);
+  weft_counter_set (&pool->n_resuming, pool->resuming.length);
+  if (standby->is_worker)
+    pool->n_waiting_threads--;
+  weft_pool_signal (pool, standby->signal, WEFT_STANDBY_SEATED);
+}
+
+void
+weft_pool_leave_seat (WeftPool *pool)
+{
+  if (pool->resuming.head != NULL && !weft_pool_is_frozen (pool))
+    weft_pool_seat_standby (pool, pool->resuming.head->data, &pool->resuming);
+  else
+    weft_counter_add (&pool->n_seated, -1);
+  weft_pool_cover (pool);
+}

@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Running an operation, and ending it. */
+
+#include "runner-private.h"
+
+#include "engine-private.h"
+#include "fail-private.h"
+#include "wait-private.h"
+
+/* Bits of a WeftOpCompletion's signal. */
+enum {
+  RETURNED = 1 << 0,
+  FINISHED = 1 << 1,
+};
+
+_Thread_local WeftRunner *weft_innermost_runner;
+
+void
+weft_runner_open (WeftRunner *runner, WeftTracker *tracker, guint owner)
+{
+  const WeftRunner *related = weft_runner_find (tracker);
+
+  runner->tracker = tracker;
+  runner->outer = weft_innermost_runner;
+  runner->depth = runner->outer != NULL ? runner->outer->depth + 1 : 0;
+  runner->seat = related != NULL ? related->seat : (WeftSeat){ 0 };
+  runner->wants_urgent_streams = FALSE;
+  runner->op = NULL;
+  runner->run = (WeftRunContext){ .rack = &tracker->rack, .owner = owner };
+  runner->released.first = NULL;
+  runner->epoch = NULL;
+  runner->n_ended = 0;
+  runner->chunk = NULL;
+  runner->n_dead_records = 0;
+  weft_innermost_runner = runner;
+}
+
+static inline void
+flush_records (WeftRunner *runner)
+{
+  if (runner->n_dead_records > 0)
+    weft_chunk_release (runner->chunk, &runner->tracker->chunks, runner->n_dead_records);
+  runner->n_dead_records = 0;
+}
+
+void
+weft_runner_flush (WeftRunner *runner)
+{
+  guint n_ended = runner->n_ended;
+
+  if (n_ended == 0)
+    return;
+
+  runner->n_ended = 0;
+  flush_records (runner);
+  weft_room_vacate (&runner->tracker->room, n_ended);
+  weft_epoch_leave (runner->epoch, n_ended);
+}
+
+void
+weft_runner_hand_over (WeftRunner *runner)
+{
+  WeftNode *node;
+
+  while ((node = weft_node_list_pop (&runner->released)) != NULL)
+    runner->tracker->ready (weft_op_from_node (node), runner->tracker->ready_data);
+}
+
+void
+weft_runner_close (WeftRunner *runner)
+{
+  weft_runner_hand_over (runner);
+  weft_run_context_leave (&runner->run);
+  weft_innermost_runner = runner->outer;
+  weft_runner_flush (runner);
+}
+
+/* Makes the runner's counts fit for @op. */
+static inline void
+turn_to (WeftRunner *runner, WeftOp *op)
+{
+  if (G_UNLIKELY (op->epoch != runner->epoch ||
+                  runner->n_ended >= runner->tracker->room.batch_size)) {
+    weft_runner_flush (runner);
+    runner->epoch = op->epoch;
+  }
+  if (G_UNLIKELY (weft_op_get_chunk (op) != runner->chunk)) {
+    flush_records (runner);
+    runner->chunk = weft_op_get_chunk (op);
+  }
+}
+
+/* Ends the accesses from @first on. That one has been counted, and has reached its wake_at. */
+G_NO_INLINE static void
+release_accesses (WeftRunner *runner, WeftOp *op, guint32 first)
+{
+  WeftNodeList unparked = { 0 };
+  WeftNode *node;
+
+  for (guint32 i = first; i < op->n_accesses; i++) {
+    WeftTrackedVar *var = op->accesses[i].var;
+
+    if ((i == first || weft_tracked_var_end (var)) && weft_tracked_var_release (var, &unparked))
+      weft_tracker_unpin_var (runner->tracker, var);
+  }
+
+  /* Only now, or an operation would park again on the next of these same variables. */
+  while ((node = weft_node_list_pop (&unparked)) != NULL) {
+    if (node->seq == WEFT_WAITER_SEQ)
+      weft_wait_wake (node);
+    else if (weft_op_resolve (weft_op_from_node (node)))
+      weft_node_list_append (&runner->released, node);
+  }
+}
+
+/* The order is the contract's: whoever sees the end finds marks, versions and destroy done. */
+G_ALWAYS_INLINE static inline void
+end (WeftRunner *runner, WeftOp *op, GError *error, gboolean is_quiet)
+{
+  WeftTracker *tracker = runner->tracker;
+
+  if (G_UNLIKELY (error != NULL || weft_failures_exist (&tracker->failures)))
+    weft_failures_settle (&tracker->failures, op, error, is_quiet);
+
+  for (guint32 i = 0; i < op->n_writes; i++) {
+    _Atomic (guint64) *version = &op->accesses[i].var->version;
+    atomic_store_explicit (version, weft_counter_get (version) + 1, memory_order_release);
+  }
+
+  if (op->destroy != NULL)
+    op->destroy (op->data);
+  runner->op = NULL;
+  runner->n_ended++;
+  runner->n_dead_records++;
+  weft_room_note_movement (&tracker->room);
+
+  for (guint32 i = 0, n = op->n_accesses; i < n; i++) {
+    if (G_UNLIKELY (weft_tracked_var_end (op->accesses[i].var))) {
+      release_accesses (runner, op, i);
+      break;
+    }
+  }
+}
+
+G_NO_INLINE static void
+end_off_hot_path (WeftRunner *runner, WeftOp *op, GError *error, gboolean is_quiet)
+{
+  end (runner, op, error, is_quiet);
+}
+
+/* The operation's own error counts before that of its device. */
+static GError *
+choose_error (GError *own, GError *device)
+{
+  if (own == NULL)
+    return device;
+  g_clear_error (&device);
+  return own;
+}
+
+static void
+end_completed (WeftRunner *runner, WeftOpCompletion *completion)
+{
+  end_off_hot_path (runner, completion->op,
+                    choose_error (completion->error, completion->device_error), FALSE);
+}
+
+static void
+finish (WeftCompletion *done, GError *error)
+{
+  WeftOpCompletion *completion = (WeftOpCompletion *) done;
+  WeftRunner runner;
+
+  completion->error = error;
+  if (!(weft_signal_raise (&completion->signal, FINISHED) & RETURNED))
+    return;
+
+  weft_runner_open (&runner, completion->tracker, WEFT_NO_POOL);
+  turn_to (&runner, completion->op);
+  runner.op = completion->op;
+  end_completed (&runner, completion);
+  weft_runner_close (&runner);
+}
+
+static void
+call_async (WeftRunner *runner, WeftOp *op, gboolean to_end)
+{
+  WeftOpCompletion *completion = weft_op_get_completion (op);
+
+  *completion = (WeftOpCompletion){ .head.finish = finish, .tracker = runner->tracker, .op = op };
+  op->async_func (&runner->run, &completion->head, op->data);
+  weft_run_context_end (&runner->run, &completion->device_error);
+
+  if (to_end) {
+    weft_signal_wait (&completion->signal, FINISHED);
+  } else if (!(weft_signal_set (&completion->signal, RETURNED) & FINISHED)) {
+    runner->op = NULL;
+    return;
+  }
+  end_completed (runner, completion);
+}
+
+static inline GError *
+call_sync (WeftRunner *runner, WeftOp *op)
+{
+  GError *error = NULL;
+
+  if (G_UNLIKELY (!op->func (&runner->run, op->data, &error)) && error == NULL)
+    error = g_error_new_literal (WEFT_ERROR, WEFT_ERROR_FAILED,
+                                 "The operation failed and gave no reason");
+  return error;
+}
+
+static inline WeftContext
+get_context (const WeftOp *op)
+{
+  return (WeftContext){ .type = op->device_type, .id = op->device_id };
+}
+
+/* Knows every case. */
+G_NO_INLINE static void
+run_in_general (WeftRunner *runner, WeftOp *op, gboolean to_end)
+{
+  WeftTracker *tracker = runner->tracker;
+  GError *error = NULL;
+
+  if (weft_tracker_is_abandoned (tracker) && !(op->traits & WEFT_OP_IS_DELETION)) {
+    weft_fail_shutdown (&error);
+    end_off_hot_path (runner, op, error, TRUE);
+    return;
+  }
+
+  const GError *inherited = weft_failures_exist (&tracker->failures)
+                                ? weft_failures_find_inherited (&tracker->failures, op)
+                                : NULL;
+  if (inherited != NULL && !(op->traits & WEFT_OP_IGNORES_MARKS)) {
+    end_off_hot_path (runner, op, NULL, FALSE);
+    return;
+  }
+
+  if (!weft_run_context_move (&runner->run, &tracker->engine->devices,
+                              weft_op_is_on_cpu (op) ? WEFT_NO_GPU : op->device_id,
+                              runner->wants_urgent_streams, &error) ||
+      !weft_run_context_begin (&runner->run, get_context (op), inherited, &error)) {
+    end_off_hot_path (runner, op, error, FALSE);
+    return;
+  }
+
+  if (op->traits & WEFT_OP_IS_ASYNC) {
+    call_async (runner, op, to_end);
+  } else {
+    GError *own = call_sync (runner, op);
+    weft_run_context_end (&runner->run, &error);
+    end_off_hot_path (runner, op, choose_error (own, error), FALSE);
+  }
+}
+
+static inline gboolean
+is_plain (WeftRunner *runner, const WeftOp *op)
+{
+  return !(op->traits & WEFT_OP_IS_ASYNC) && weft_op_is_on_cpu (op) &&
+         (runner->run.station == NULL || runner->run.station->gpu == WEFT_NO_GPU) &&
+         !weft_failures_exist (&runner->tracker->failures) &&
+         !weft_tracker_is_abandoned (runner->tracker);
+}
+
+G_ALWAYS_INLINE static inline void
+run (WeftRunner *runner, WeftOp *op, gboolean to_end)
+{
+  runner->op = op;
+  if (G_LIKELY (is_plain (runner, op))) {
+    runner->run.context = get_context (op);
+    end (runner, op, call_sync (runner, op), FALSE);
+  } else {
+    run_in_general (runner, op, to_end);
+  }
+}
+
+void
+weft_runner_offer (WeftRunner *runner, WeftOp *op)
+{
+  turn_to (runner, op);
+  if (G_LIKELY (weft_op_resolve (op)))
+    run (runner, op, FALSE);
+}
+
+static void
+run_alone (WeftTracker *tracker, WeftOp *op, gboolean to_end)
+{
+  WeftRunner runner;
+
+  weft_runner_open (&runner, tracker, WEFT_NO_POOL);
+  turn_to (&runner, op);
+  run (&runner, op, to_end);
+  weft_runner_close (&runner);
+}
+
+void
+weft_tracker_run (WeftTracker *tracker, WeftOp *op)
+{
+  run_alone (tracker, op, FALSE);
+}
+
+void
+weft_tracker_run_to_end (WeftTracker *tracker, WeftOp *op)
+{
+  run_alone (tracker, op, TRUE);
+}
+
+gboolean
+weft_tracker_is_inside (WeftTracker *tracker)
+{
+  return weft_runner_find_op (tracker) != NULL;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* The two primitives of the hot path: a lock for a few instructions, and a word to sleep on. */
+
+#pragma once
+
+#include <glib.h>
+#include <stdatomic.h>
+
+#define WEFT_CACHE_LINE 64
+#define WEFT_OWN_LINE _Alignas(WEFT_CACHE_LINE)
+
+#define WEFT_MICROSECOND G_GINT64_CONSTANT (1000)
+#define WEFT_MILLISECOND (1000 * WEFT_MICROSECOND)
+#define WEFT_SECOND (1000 * WEFT_MILLISECOND)
+
+/* Nanoseconds on CLOCK_MONOTONIC. */
+gint64 weft_now (void);
+
+/* Busy-waits, and returns the time. */
+gint64 weft_spin_until (gint64 deadline);
+
+/* Zeroed memory that starts a cache line, for free(). Gives NULL when memory is out. */
+gpointer weft_try_alloc_lines (gsize size);
+
+/* For a counter that has one writer at a time, and readers that hold no lock. */
+#define weft_counter_get(counter) atomic_load_explicit (counter, memory_order_relaxed)
+#define weft_counter_set(counter, value)                                                           \
+  atomic_store_explicit (counter, value, memory_order_relaxed)
+#define weft_counter_add(counter, n) weft_counter_set (counter, weft_counter_get (counter) + (n))
+
+/* Unlocking is a plain store, so it does not wait for the cache misses of the work before it, and
+ * is the last touch of the lock. In exchange nobody is woken: a contender spins, yields and naps.
+ * Zero is unlocked. */
+typedef struct {
+  atomic_bool held;
+} WeftSpinLock;
+
+void weft_spin_lock_contended (WeftSpinLock *lock);
+
+static inline void
+weft_spin_lock (WeftSpinLock *lock)
+{
+  if (G_UNLIKELY (atomic_exchange_explicit (&lock->held, TRUE, memory_order_acquire)))
+    weft_spin_lock_contended (lock);
+}
+
+static inline void
+weft_spin_unlock (WeftSpinLock *lock)
+{
+  atomic_store_explicit (&lock->held, FALSE, memory_order_release);
+}
+
+/* Up to 31 bits that any thread sets and one thread waits for. The waiter may free the signal as
+ * soon as it sees a bit: what follows is at most a futex wake, which reads no memory. Zero is no
+ * bit set. */
+typedef struct {
+  atomic_uint bits;
+} WeftSignal;
+
+#define WEFT_SIGNAL_SLEEPER (1U << 31)
+
+/* Returns the old bits. If WEFT_SIGNAL_SLEEPER is among them, weft_signal_wake() must follow. */
+static inline guint
+weft_signal_set (WeftSignal *signal, guint bits)
+{
+  return atomic_fetch_or_explicit (&signal->bits, bits, memory_order_acq_rel);
+}
+
+void weft_signal_wake (WeftSignal *signal);
+
+/* Sets and wakes. Returns the old bits. */
+static inline guint
+weft_signal_raise (WeftSignal *signal, guint bits)
+{
+  guint old = weft_signal_set (signal, bits);
+
+  if (old & WEFT_SIGNAL_SLEEPER)
+    weft_signal_wake (signal);
+  return old;
+}
+
+static inline guint
+weft_signal_test (WeftSignal *signal, guint bits)
+{
+  return atomic_load_explicit (&signal->bits, memory_order_acquire) & bits;
+}
+
+static inline void
+weft_signal_clear (WeftSignal *signal, guint bits)
+{
+  atomic_fetch_and_explicit (&signal->bits, ~bits, memory_order_relaxed);
+}
+
+/* Each returns those of @bits that are set. A nap may end without any. */
+guint weft_signal_wait (WeftSignal *signal, guint bits);
+guint weft_signal_nap (WeftSignal *signal, guint bits, gint64 duration);

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* A variable as the tracker sees it: two counters in place of a graph.
+ *
+ * Pushes count the accesses, and hand each a ticket: for a write the number of all accesses before
+ * it, for a read the number up to the last write. Ends count too, and an access may begin when the
+ * ends reach its ticket. The two counts lie on different cache lines, so pushers and workers do not
+ * take lines from each other.
+ *
+ * Whoever must wait parks a node on the variable, and lowers wake_at to its ticket. Only an end
+ * that reaches wake_at takes the lock.
+ *
+ * An end reads wake_at after it has counted itself, when the variable may be gone. So the memory of
+ * a variable is only ever reused for another of the same tracker, and the counts go on from where
+ * they were. The late reader then at worst does an end's work for the new variable. */
+
+#pragma once
+
+#include "queue-private.h"
+#include "sync-private.h"
+#include "var-private.h"
+
+typedef struct WeftMarks WeftMarks;
+
+typedef struct WeftTrackedVar {
+  /* The pushers' line. The first four counts change under the push lock. */
+  WEFT_OWN_LINE WeftVar head;
+  guint64 n_pushed;
+  _Atomic (guint64) read_ticket;
+  guint64 last_seq;              /* of the last operation to name it, to drop a second mention */
+  _Atomic (guint16) writer_pool; /* of the last write */
+  atomic_uint n_pins;            /* one until it is deleted and idle, and one for each wait */
+  atomic_uint n_blocked_waiters; /* those that would run its writers themselves */
+  struct WeftTrackedVar *next_free;
+
+  /* The workers' line. */
+  WEFT_OWN_LINE _Atomic (guint64) n_ended;
+  _Atomic (guint64) wake_at; /* changes under the lock */
+  _Atomic (guint64) version;
+  _Atomic (WeftMarks *) marks; /* changes under the lock of the failures */
+  WeftQueue parked;            /* by ticket, under the lock */
+  /* The write that stands in a pool's ready queue, if any, under that pool's lock. */
+  struct WeftOp *ready_writer;
+  _Atomic (guint16) ready_pool;
+  WeftSpinLock lock;
+  _Bool is_doomed; /* deleted, and not idle yet; under the lock */
+} WeftTrackedVar;
+
+G_STATIC_ASSERT (sizeof (WeftTrackedVar) == (gsize) 2 * WEFT_CACHE_LINE);
+
+#define WEFT_NO_POOL G_MAXUINT16
+
+/* A wait parks a node with this seq, which no operation has. */
+#define WEFT_WAITER_SEQ 0
+
+/* The variables of one tracker. Zero is empty. */
+typedef struct {
+  WeftSpinLock lock;
+  WeftTrackedVar *free_vars;
+  struct WeftSlab *slabs;
+  guint n_untouched; /* at the start of the first slab */
+} WeftVarStore;
+
+void weft_var_store_clear (WeftVarStore *store);
+
+/* Gives NULL when memory is out. */
+WeftTrackedVar *weft_var_store_take (WeftVarStore *store, WeftEngine *engine);
+void weft_var_store_put (WeftVarStore *store, WeftTrackedVar *var);
+
+static inline gboolean
+weft_tracked_var_has_reached (WeftTrackedVar *var, guint64 ticket)
+{
+  return atomic_load_explicit (&var->n_ended, memory_order_acquire) >= ticket;
+}
+
+/* Gives FALSE, and parks nothing, if the ends have reached @ticket. After TRUE the node belongs to
+ * whoever releases it. */
+gboolean weft_tracked_var_park (WeftTrackedVar *var, WeftNode *node, guint64 ticket);
+
+/* Takes back a waiter's node. Gives FALSE if it has been released. */
+gboolean weft_tracked_var_unpark (WeftTrackedVar *var, WeftNode *node);
+
+/* Counts an end. After TRUE, weft_tracked_var_release() must follow. */
+static inline gboolean
+weft_tracked_var_end (WeftTrackedVar *var)
+{
+  /* Sequentially consistent, as is parking: either this sees the node, or that sees this end. */
+  guint64 n_ended = atomic_fetch_add_explicit (&var->n_ended, 1, memory_order_seq_cst) + 1;
+
+  return n_ended >= atomic_load_explicit (&var->wake_at, memory_order_seq_cst);
+}
+
+/* Moves the nodes whose turn has come to @released. TRUE means that @var is deleted and has just
+ * become idle, and the caller must drop its pin. */
+gboolean weft_tracked_var_release (WeftTrackedVar *var, WeftNodeList *released);
+
+/* Says that no more accesses will be pushed. TRUE means as above. */
+gboolean weft_tracked_var_doom (WeftTrackedVar *var);

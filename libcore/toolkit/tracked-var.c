@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "tracked-var-private.h"
+
+#include <stdlib.h>
+
+#define NEVER G_MAXUINT64
+#define VARS_PER_SLAB 255
+
+typedef struct WeftSlab {
+  struct WeftSlab *next;
+  WeftTrackedVar vars[VARS_PER_SLAB];
+} WeftSlab;
+
+void
+weft_var_store_clear (WeftVarStore *store)
+{
+  while (store->slabs != NULL) {
+    WeftSlab *slab = store->slabs;
+    store->slabs = slab->next;
+    free (slab);
+  }
+}
+
+static WeftTrackedVar *
+take_untouched (WeftVarStore *store, WeftEngine *engine)
+{
+  if (store->n_untouched == 0) {
+    WeftSlab *slab = weft_try_alloc_lines (sizeof *slab);
+    if (slab == NULL)
+      return NULL;
+    slab->next = store->slabs;
+    store->slabs = slab;
+    store->n_untouched = VARS_PER_SLAB;
+  }
+
+  WeftTrackedVar *var = &store->slabs->vars[VARS_PER_SLAB - store->n_untouched--];
+  var->head.engine = engine;
+  atomic_init (&var->wake_at, NEVER);
+  atomic_init (&var->writer_pool, WEFT_NO_POOL);
+  atomic_init (&var->ready_pool, WEFT_NO_POOL);
+  return var;
+}
+
+WeftTrackedVar *
+weft_var_store_take (WeftVarStore *store, WeftEngine *engine)
+{
+  weft_spin_lock (&store->lock);
+  WeftTrackedVar *var = store->free_vars;
+  if (var != NULL)
+    store->free_vars = var->next_free;
+  else
+    var = take_untouched (store, engine);
+  weft_spin_unlock (&store->lock);
+
+  if (var != NULL) {
+    atomic_store_explicit (&var->head.deleted, FALSE, memory_order_relaxed);
+    atomic_store_explicit (&var->n_pins, 1, memory_order_relaxed);
+  }
+  return var;
+}
+
+void
+weft_var_store_put (WeftVarStore *store, WeftTrackedVar *var)
+{
+  atomic_store_explicit (&var->version, 0, memory_order_relaxed);
+
+  weft_spin_lock (&store->lock);
+  var->next_free = store->free_vars;
+  store->free_vars = var;
+  weft_spin_unlock (&store->lock);
+}
+
+/* Never lowers wake_at, so an end that still reads the old value errs on the safe side. */
+static void
+raise_wake_at (WeftTrackedVar *var)
+{
+  const WeftNode *first = weft_queue_peek (&var->parked);
+  guint64 wake_at = var->is_doomed ? var->n_pushed : NEVER;
+
+  atomic_store_explicit (&var->wake_at, first != NULL ? first->key : wake_at, memory_order_relaxed);
+}
+
+/* Gives FALSE if the ends are there already. */
+static gboolean
+ask_for_release (WeftTrackedVar *var, guint64 ticket)
+{
+  guint64 wake_at = atomic_load_explicit (&var->wake_at, memory_order_relaxed);
+
+  atomic_store_explicit (&var->wake_at, MIN (wake_at, ticket), memory_order_seq_cst);
+  if (atomic_load_explicit (&var->n_ended, memory_order_seq_cst) < ticket)
+    return TRUE;
+
+  raise_wake_at (var);
+  return FALSE;
+}
+
+gboolean
+weft_tracked_var_park (WeftTrackedVar *var, WeftNode *node, guint64 ticket)
+{
+  weft_spin_lock (&var->lock);
+  gboolean must_wait = ask_for_release (var, ticket);
+  if (must_wait) {
+    node->key = ticket;
+    weft_queue_insert (&var->parked, node);
+  }
+  weft_spin_unlock (&var->lock);
+  return must_wait;
+}
+
+gboolean
+weft_tracked_var_unpark (WeftTrackedVar *var, WeftNode *node)
+{
+  weft_spin_lock (&var->lock);
+  gboolean is_parked = node->key != NEVER;
+  if (is_parked) {
+    weft_queue_remove (&var->parked, node);
+    raise_wake_at (var);
+  }
+  weft_spin_unlock (&var->lock);
+  return is_parked;
+}
+
+gboolean
+weft_tracked_var_release (WeftTrackedVar *var, WeftNodeList *released)
+{
+  WeftNode *node;
+
+  weft_spin_lock (&var->lock);
+  guint64 n_ended = atomic_load_explicit (&var->n_ended, memory_order_acquire);
+
+  while ((node = weft_queue_peek (&var->parked)) != NULL && node->key <= n_ended) {
+    weft_queue_remove (&var->parked, node);
+    node->key = NEVER;
+    weft_node_list_append (released, node);
+  }
+
+  gboolean is_over = var->is_doomed && n_ended == var->n_pushed;
+  if (is_over)
+    var->is_doomed = FALSE;
+  raise_wake_at (var);
+  weft_spin_unlock (&var->lock);
+  return is_over;
+}
+
+gboolean
+weft_tracked_var_doom (WeftTrackedVar *var)
+{
+  if (weft_tracked_var_has_reached (var, var->n_pushed))
+    return TRUE;
+
+  weft_spin_lock (&var->lock);
+  gboolean is_busy = ask_for_release (var, var->n_pushed);
+  var->is_doomed = is_busy;
+  weft_spin_unlock (&var->lock);
+  return !is_busy;
+}

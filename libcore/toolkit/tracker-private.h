@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#pragma once
+
+#include "failures-private.h"
+#include "room-private.h"
+#include "station-private.h"
+
+typedef enum {
+  WEFT_TRACKER_OPEN,
+  WEFT_TRACKER_CLOSING, /* takes only nested pushes and deletions */
+  WEFT_TRACKER_CLOSED,  /* takes only deletions, and nothing from before is pending */
+} WeftTrackerState;
+
+/* Under the push lock, an operation gets its seq, its tickets and its epoch in one step. That lock
+ * is the last to be taken: its holder calls nothing but the allocator. */
+struct WeftTracker {
+  /* Read at every operation, and seldom written. */
+  WeftEngine *engine;
+  WeftReadyFunc ready;
+  gpointer ready_data;
+  _Atomic (WeftTrackerState) state; /* changes under the push lock */
+  atomic_bool is_abandoned;         /* no result is wanted any more */
+  WeftFailures failures;
+
+  WEFT_OWN_LINE WeftSpinLock push_lock;
+  _Atomic (guint64) n_pushed;
+  WeftEpoch *epoch;
+  gint64 n_in_epoch;
+  WeftArena loose; /* the records that are in no stream */
+  WeftChunkStore chunks;
+
+  WeftRoom room;
+  WEFT_OWN_LINE WeftVarStore vars;
+  WeftRack rack;
+
+  pthread_mutex_t waits_mutex;
+  GQueue waits; /* those that sleep, for a shutdown to interrupt */
+};
+
+/* Records in push order, for one pool. The push does not look at their variables' ends: whoever
+ * takes one resolves it. */
+typedef struct {
+  WeftArena arena;
+  _Atomic (guint64) n_published;
+  /* Nobody is watching n_published, so the next push must tell the pool. */
+  atomic_bool is_armed;
+  guint16 pool;
+} WeftStream;
+
+typedef enum {
+  WEFT_APPEND_REFUSED,
+  WEFT_APPEND_DONE,
+  /* The stream was armed. The caller now has a hold on the engine, to tell the pool and release. */
+  WEFT_APPEND_DONE_ARMED,
+} WeftAppendResult;
+
+/* As weft_tracker_add(), but the operation is published in @stream. */
+WeftAppendResult weft_tracker_append (WeftTracker *tracker, WeftStream *stream,
+                                      const WeftOpDesc *desc, GError **error);
+
+/* Both work under the push lock. So after arming, either a push is visible, or it sees the flag. */
+gboolean weft_tracker_open_stream (WeftTracker *tracker, WeftStream *stream, guint16 pool);
+void weft_tracker_arm_stream (WeftTracker *tracker, WeftStream *stream);
+
+/* The caller owns the epoch that it gets. */
+WeftEpoch *weft_tracker_close_epoch (WeftTracker *tracker);
+
+void weft_tracker_unpin_var (WeftTracker *tracker, WeftTrackedVar *var);
+
+/* Refuses pushes from outside from now on. If nothing is pending, closes and gives TRUE. */
+gboolean weft_tracker_try_close (WeftTracker *tracker);
+
+static inline gboolean
+weft_tracker_is_abandoned (WeftTracker *tracker)
+{
+  return atomic_load_explicit (&tracker->is_abandoned, memory_order_relaxed);
+}

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Waits, and the shutdown that ends them. */
+
+#include "wait-private.h"
+
+#include "engine-private.h"
+#include "fail-private.h"
+#include "runner-private.h"
+
+#define SPIN_TIME (20 * WEFT_MICROSECOND)
+#define SPIN_STEP 200
+
+static gboolean
+fail_deadlock (GError **error, const WeftOp *op, const char *reason)
+{
+  const char *name = weft_op_get_name ((WeftOp *) op);
+
+  g_set_error (error, WEFT_ERROR, WEFT_ERROR_WOULD_DEADLOCK, "%s would wait for itself: %s",
+               name != NULL ? name : "The operation", reason);
+  return FALSE;
+}
+
+gboolean
+weft_wait_check_outside (WeftTracker *tracker, GError **error)
+{
+  const WeftOp *op = weft_runner_find_op (tracker);
+
+  return op == NULL || fail_deadlock (error, op, "this call is for use outside operations");
+}
+
+gboolean
+weft_wait_check_deadlock (const WeftWait *wait, GError **error)
+{
+  for (const WeftRunner *runner = weft_innermost_runner; runner != NULL; runner = runner->outer) {
+    for (guint32 i = 0; runner->op != NULL && i < runner->op->n_accesses; i++) {
+      const WeftAccess *access = &runner->op->accesses[i];
+
+      if (access->var == wait->var && access->ticket < wait->ticket)
+        return fail_deadlock (error, runner->op, "it holds up a write to the awaited variable");
+    }
+  }
+  return TRUE;
+}
+
+gboolean
+weft_wait_spin (WeftWait *wait)
+{
+  if (wait->tracker->engine->n_usable_cores > 1) {
+    gint64 now = weft_now ();
+
+    for (gint64 deadline = now + SPIN_TIME; now < deadline && !weft_wait_may_end (wait);)
+      now = weft_spin_until (now + SPIN_STEP);
+  }
+  return weft_wait_may_end (wait);
+}
+
+static void
+sleep_interruptibly (WeftWait *wait, guint other_bits)
+{
+  WeftTracker *tracker = wait->tracker;
+
+  wait->link = (GList){ .data = wait };
+  pthread_mutex_lock (&tracker->waits_mutex);
+  g_queue_push_tail_link (&tracker->waits, &wait->link);
+  pthread_mutex_unlock (&tracker->waits_mutex);
+
+  if (!weft_tracker_is_abandoned (tracker))
+    weft_signal_wait (wait->signal, WEFT_WAIT_OVER | WEFT_WAIT_INTERRUPTED | other_bits);
+
+  pthread_mutex_lock (&tracker->waits_mutex);
+  g_queue_unlink (&tracker->waits, &wait->link);
+  pthread_mutex_unlock (&tracker->waits_mutex);
+}
+
+void
+weft_wait_sleep (WeftWait *wait, guint other_bits)
+{
+  if (wait->var == NULL) {
+    sleep_interruptibly (wait, other_bits);
+    return;
+  }
+
+  if (!weft_tracked_var_park (wait->var, &wait->node, wait->ticket))
+    return;
+  sleep_interruptibly (wait, other_bits);
+
+  /* The node is on this stack, so whoever has released it must be through with it. */
+  if (!weft_signal_test (wait->signal, WEFT_WAIT_OVER) &&
+      !weft_tracked_var_unpark (wait->var, &wait->node))
+    weft_signal_wait (wait->signal, WEFT_WAIT_OVER);
+}
+
+static inline void
+begin_for_var (WeftWait *wait, WeftTracker *tracker, WeftTrackedVar *var, guint64 ticket)
+{
+  wait->node.seq = WEFT_WAITER_SEQ;
+  atomic_init (&wait->own_signal.bits, 0);
+  wait->signal = &wait->own_signal;
+  wait->tracker = tracker;
+  wait->var = var;
+  wait->ticket = ticket;
+}
+
+static gboolean
+check_not_abandoned (WeftTracker *tracker, GError **error)
+{
+  return !weft_tracker_is_abandoned (tracker) || weft_fail_shutdown (error);
+}
+
+gboolean
+weft_wait_for_var (WeftTracker *tracker, WeftVar *var, WeftWaitFunc func, gpointer data,
+                   GError **error)
+{
+  WeftTrackedVar *tracked = (WeftTrackedVar *) var;
+  WeftWait wait;
+
+  atomic_fetch_add_explicit (&tracked->n_pins, 1, memory_order_relaxed);
+  begin_for_var (&wait, tracker, tracked, weft_counter_get (&tracked->read_ticket));
+
+  gboolean succeeded =
+      (weft_wait_may_end (&wait) || func (&wait, data, error)) &&
+      check_not_abandoned (tracker, error) &&
+      weft_failures_check_var (&tracker->failures, tracked, WEFT_CHECK_TAKE, error);
+
+  weft_tracker_unpin_var (tracker, tracked);
+  return succeeded;
+}
+
+/* Gives the number of the epoch that it waited for in @last_epoch. */
+static gboolean
+wait_for_epoch (WeftTracker *tracker, WeftWaitFunc func, gpointer data, guint64 *last_epoch,
+                GError **error)
+{
+  if (!weft_wait_check_outside (tracker, error))
+    return FALSE;
+
+  WeftEpoch *epoch = weft_tracker_close_epoch (tracker);
+  WeftWait wait = { .signal = &epoch->signal, .tracker = tracker, .epoch = epoch };
+  gboolean succeeded = weft_wait_may_end (&wait) || func (&wait, data, error);
+
+  *last_epoch = epoch->number;
+  weft_epoch_disown (epoch);
+  return succeeded && check_not_abandoned (tracker, error);
+}
+
+gboolean
+weft_wait_for_all (WeftTracker *tracker, WeftWaitFunc func, gpointer data, GError **error)
+{
+  guint64 last_epoch;
+
+  return wait_for_epoch (tracker, func, data, &last_epoch, error) &&
+         weft_failures_report (&tracker->failures, last_epoch, error);
+}
+
+void
+weft_wait_to_the_end (WeftTracker *tracker)
+{
+  WeftEpoch *epoch = weft_tracker_close_epoch (tracker);
+
+  weft_signal_wait (&epoch->signal, WEFT_WAIT_OVER);
+  weft_epoch_disown (epoch);
+}
+
+gboolean
+weft_wait_idly (WeftWait *wait, gpointer data, GError **error)
+{
+  if (!weft_wait_check_deadlock (wait, error))
+    return FALSE;
+  if (!weft_wait_spin (wait))
+    weft_wait_sleep (wait, 0);
+  return TRUE;
+}
+
+gboolean
+weft_wait_quietly (WeftTracker *tracker, GError **error)
+{
+  guint64 last_epoch;
+
+  return wait_for_epoch (tracker, weft_wait_idly, NULL, &last_epoch, error);
+}
+
+gboolean
+weft_tracker_wait_var (WeftTracker *tracker, WeftVar *var, GError **error)
+{
+  return weft_wait_for_var (tracker, var, weft_wait_idly, NULL, error);
+}
+
+gboolean
+weft_tracker_wait_all (WeftTracker *tracker, GError **error)
+{
+  return weft_wait_for_all (tracker, weft_wait_idly, NULL, error);
+}
+
+gboolean
+weft_tracker_drain (WeftTracker *tracker, GError **error)
+{
+  if (!weft_wait_quietly (tracker, error))
+    return FALSE;
+
+  weft_rack_empty (&tracker->rack);
+  return TRUE;
+}
+
+void
+weft_tracker_await (WeftTracker *tracker, WeftOp *op)
+{
+  for (; op->n_cleared < op->n_accesses; op->n_cleared++) {
+    const WeftAccess *access = &op->accesses[op->n_cleared];
+    WeftWait wait;
+
+    if (G_LIKELY (weft_tracked_var_has_reached (access->var, access->ticket)))
+      continue;
+
+    begin_for_var (&wait, tracker, access->var, access->ticket);
+    weft_wait_spin (&wait);
+    if (weft_tracked_var_park (wait.var, &wait.node, wait.ticket))
+      weft_signal_wait (wait.signal, WEFT_WAIT_OVER);
+  }
+}
+
+void
+weft_tracker_notify_shutdown (WeftTracker *tracker)
+{
+  /* A wait that is listed later takes the mutex first, and so sees the flag. */
+  atomic_store_explicit (&tracker->is_abandoned, TRUE, memory_order_relaxed);
+  weft_tracker_try_close (tracker);
+
+  pthread_mutex_lock (&tracker->waits_mutex);
+  for (const GList *link = tracker->waits.head; link != NULL; link = link->next)
+    weft_signal_raise (((WeftWait *) link->data)->signal, WEFT_WAIT_INTERRUPTED);
+  pthread_mutex_unlock (&tracker->waits_mutex);
+
+  weft_failures_log (&tracker->failures);
+}
+
+gboolean
+weft_tracker_shutdown (WeftTracker *tracker, GError **error)
+{
+  gboolean is_closed;
+
+  if (!weft_wait_check_outside (tracker, error))
+    return FALSE;
+
+  /* Also once after closing: a runner is through with the tracker only when it leaves its epoch. */
+  do {
+    is_closed = weft_tracker_try_close (tracker);
+    weft_wait_to_the_end (tracker);
+  } while (!is_closed);
+
+  weft_rack_empty (&tracker->rack);
+  weft_failures_log (&tracker->failures);
+  return TRUE;
+}

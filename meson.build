@@ -1,0 +1,52 @@
+project(
+  'weft',
+  'c',
+  version: '1.0.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'optimization=2', 'debug=true', 'warning_level=2'],
+)
+
+api_name = 'weft-1'
+module_dir = get_option('libdir') / api_name
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wno-unused-parameter',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+  ),
+  language: 'c',
+)
+
+glib_dep = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+gmodule_dep = dependency('gmodule-no-export-2.0', include_type: 'system')
+threads_dep = dependency('threads')
+openmp_dep = dependency('openmp', required: get_option('openmp'))
+hwloc_dep = dependency('hwloc', version: '>= 2.0', required: get_option('hwloc'))
+
+foreach part : ['cuda', 'mpi']
+  if get_option(part).enabled()
+    warning('This version of Weft has no', part, 'module to build.')
+  endif
+endforeach
+
+modules = []
+
+subdir('libcore')
+subdir('backends/cpu')
+subdir('engines')
+subdir('libcore/weft-1')
+subdir('doc/examples')
+subdir('tests')
+
+summary({'openmp': openmp_dep.found(), 'hwloc': hwloc_dep.found()}, bool_yn: true)
