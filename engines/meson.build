@@ -1,0 +1,11 @@
+foreach engine : ['naive', 'pooled', 'perdevice']
+  modules += shared_module(
+    'weft-engine-' + engine,
+    engine / engine + '.c',
+    name_prefix: '',
+    dependencies: weft_dep,
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: module_dir,
+  )
+endforeach
