@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "fixture.h"
+
+#include "outcome.h"
+#include "tasks.h"
+#include "warnings.h"
+#include "watchdog.h"
+
+#include <pthread.h>
+
+typedef struct Deferred {
+  struct Deferred *next;
+  GDestroyNotify func;
+  gpointer data;
+} Deferred;
+
+typedef struct {
+  gsize n_vars;
+  WeftVar *vars[];
+} VarList;
+
+static pthread_mutex_t deferred_lock = PTHREAD_MUTEX_INITIALIZER;
+static Deferred *deferred[N_STAGES];
+
+void
+harness_defer (Stage stage, GDestroyNotify func, gpointer data)
+{
+  Deferred *entry = g_new (Deferred, 1);
+
+  pthread_mutex_lock (&deferred_lock);
+  *entry = (Deferred){ .next = deferred[stage], .func = func, .data = data };
+  deferred[stage] = entry;
+  pthread_mutex_unlock (&deferred_lock);
+}
+
+static void
+run_deferred (Stage stage)
+{
+  for (;;) {
+    pthread_mutex_lock (&deferred_lock);
+    g_autofree Deferred *entry = deferred[stage];
+    if (entry != NULL)
+      deferred[stage] = entry->next;
+    pthread_mutex_unlock (&deferred_lock);
+
+    if (entry == NULL)
+      return;
+    entry->func (entry->data);
+  }
+}
+
+static void
+var_list_free (gpointer data)
+{
+  g_autofree VarList *list = data;
+
+  for (gsize i = 0; i < list->n_vars; i++)
+    weft_var_drop (list->vars[i]);
+}
+
+WeftVar **
+fixture_new_vars (Fixture *f, gsize n)
+{
+  VarList *list = g_malloc (sizeof (VarList) + n * sizeof (WeftVar *));
+
+  list->n_vars = n;
+  for (gsize i = 0; i < n; i++) {
+    list->vars[i] = weft_var_new (f->engine);
+    g_assert_nonnull (list->vars[i]);
+  }
+  harness_defer (STAGE_AFTER_SHUTDOWN, var_list_free, list);
+  return list->vars;
+}
+
+static void
+set_number (WeftSettings *settings, const char *name, guint number)
+{
+  g_autofree char *text = number > 0 ? g_strdup_printf ("%u", number) : NULL;
+
+  assert_succeeds (weft_settings_set, settings, name, text);
+}
+
+WeftEngine *
+engine_new_for (const Case *config)
+{
+  g_autoptr (WeftSettings) settings = weft_settings_new ();
+  g_autoptr (GError) error = NULL;
+
+  set_number (settings, "MXNET_CPU_WORKER_NTHREADS",
+              config->workers > 0 ? config->workers : DEFAULT_WORKERS);
+  set_number (settings, "WEFT_MAX_PENDING", config->max_pending);
+  if (config->setting.name != NULL)
+    set_number (settings, config->setting.name, config->setting.value);
+
+  WeftEngine *engine = weft_engine_new_full (config->engine, settings, &error);
+
+  g_assert_no_error (error);
+  g_assert_nonnull (engine);
+  return engine;
+}
+
+gboolean
+engine_blocks_pushes (WeftEngine *engine)
+{
+  return (weft_engine_get_flags (engine) & WEFT_ENGINE_PUSH_BLOCKS) != 0;
+}
+
+static gboolean
+engine_can_stop (WeftEngine *engine)
+{
+  g_autoptr (GError) error = NULL;
+
+  /* Starting an engine that runs does nothing, so asking leaves no trace. */
+  weft_engine_start (engine, &error);
+  return !g_error_matches (error, WEFT_ERROR, WEFT_ERROR_NOT_SUPPORTED);
+}
+
+static const char *
+find_reason_to_skip (WeftEngine *engine, Needs needs)
+{
+  gboolean blocks = engine_blocks_pushes (engine);
+  gboolean concurrent = (weft_engine_get_flags (engine) & WEFT_ENGINE_CONCURRENT) != 0;
+
+  if ((needs & NEEDS_EAGER) && !blocks && !concurrent)
+    return "The engine may hold operations back until a wait";
+  if ((needs & NEEDS_WORKERS) && (blocks || !concurrent))
+    return "The engine has no workers that run beside the pusher";
+  if ((needs & NEEDS_BLOCKING_PUSH) && !blocks)
+    return "The engine's pushes do not block";
+  if ((needs & NEEDS_STOP) && !engine_can_stop (engine))
+    return "The engine cannot stop";
+  return NULL;
+}
+
+static void
+run_case (gconstpointer data)
+{
+  const Case *test = data;
+  Fixture f;
+  WeftVar **const vars[] = { &f.a, &f.b, &f.c, &f.d };
+
+  watchdog_start (test->path);
+  tasks_mark ();
+  f.engine = engine_new_for (test);
+  for (gsize i = 0; i < G_N_ELEMENTS (vars); i++) {
+    *vars[i] = weft_var_new (f.engine);
+    g_assert_nonnull (*vars[i]);
+  }
+
+  const char *reason_to_skip = find_reason_to_skip (f.engine, test->needs);
+
+  if (reason_to_skip != NULL)
+    g_test_skip (reason_to_skip);
+  else
+    test->run (&f);
+
+  run_deferred (STAGE_BEFORE_SHUTDOWN);
+  if (f.engine != NULL)
+    assert_succeeds (weft_engine_shutdown, f.engine);
+  run_deferred (STAGE_AFTER_SHUTDOWN);
+  for (gsize i = 0; i < G_N_ELEMENTS (vars); i++)
+    weft_var_drop (*vars[i]);
+  g_clear_pointer (&f.engine, weft_engine_unref);
+  run_deferred (STAGE_ENGINE_GONE);
+  warnings_assert_all_claimed ();
+  watchdog_stop ();
+}
+
+void
+harness_init (int *argc, char ***argv)
+{
+  g_test_init (argc, argv, NULL);
+  warnings_start_collecting ();
+}
+
+void
+harness_add (const Case *cases, gsize n_cases)
+{
+  for (gsize i = 0; i < n_cases; i++)
+    g_test_add_data_func (cases[i].path, &cases[i], run_case);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* What every test file includes. The harness knows an engine only through <weft/weft.h>. */
+
+#pragma once
+
+#include "call.h"
+#include "fixture.h"
+#include "latch.h"
+#include "outcome.h"
+#include "probe.h"
+#include "tasks.h"
+#include "warnings.h"

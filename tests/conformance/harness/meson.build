@@ -1,0 +1,16 @@
+harness_dep = declare_dependency(
+  link_with: static_library(
+    'harness',
+    'call.c',
+    'fixture.c',
+    'latch.c',
+    'outcome.c',
+    'probe.c',
+    'tasks.c',
+    'warnings.c',
+    'watchdog.c',
+    dependencies: weft_dep,
+  ),
+  include_directories: '..',
+  dependencies: weft_dep,
+)

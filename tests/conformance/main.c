@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Checks the engine that MXNET_ENGINE_TYPE names against the contract, through <weft/weft.h> alone.
+ * A test's path begins with the rule that it checks, or else with its part of the API.
+ *
+ *   -p /rule-07          runs the tests of one rule
+ *   --seed=SEED          repeats the random programs of the run that printed SEED
+ *   -m slow              runs more and larger programs
+ *   WEFT_TEST_TIMEOUT    the seconds after which a test counts as hung
+ */
+
+#include "suite.h"
+
+int
+main (int argc, char **argv)
+{
+  harness_init (&argc, &argv);
+
+  add_order_tests ();
+  add_priority_tests ();
+  add_scheduling_tests ();
+  add_waiting_tests ();
+  add_nesting_tests ();
+  add_mark_tests ();
+  add_report_tests ();
+  add_destroy_tests ();
+  add_argument_tests ();
+  add_resource_tests ();
+  add_push_tests ();
+  add_variable_tests ();
+  add_operator_tests ();
+  add_run_context_tests ();
+  add_engine_tests ();
+  add_stop_tests ();
+  add_shutdown_tests ();
+  add_random_program_tests ();
+  add_random_race_tests ();
+
+  return g_test_run ();
+}

@@ -1,0 +1,67 @@
+subdir('harness')
+
+conformance = executable(
+  'weft-conformance',
+  'arguments.c',
+  'destroy.c',
+  'engines.c',
+  'main.c',
+  'marks.c',
+  'nesting.c',
+  'operators.c',
+  'order.c',
+  'priorities.c',
+  'pushes.c',
+  'random/courier.c',
+  'random/execution.c',
+  'random/program.c',
+  'random/races.c',
+  'reports.c',
+  'resources.c',
+  'run-context.c',
+  'scheduling.c',
+  'shutdown.c',
+  'stopping.c',
+  'variables.c',
+  'waiting.c',
+  dependencies: harness_dep,
+)
+
+foreach engine : engine_names
+  env = test_env
+  env.set('MXNET_ENGINE_TYPE', engine)
+  test(
+    engine,
+    conformance,
+    suite: 'conformance',
+    env: env,
+    depends: module_links,
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach
+
+# The suite must also fit engines that it was not written beside.
+foreach engine, skipped_paths : {
+  'PolicyStandIn': [],
+  # Its waits run nothing and keep their worker, so it fails where operations wait.
+  'TrackerStandIn': ['/rule-09', '/random/programs'],
+}
+  env = test_env
+  env.set('MXNET_ENGINE_TYPE', engine)
+  env.set('WEFT_PLUGIN_PATH', stand_in_engine_folder)
+  args = []
+  foreach path : skipped_paths
+    args += '--skip-prefix=' + path
+  endforeach
+  test(
+    engine,
+    conformance,
+    args: args,
+    suite: 'toolkit',
+    env: env,
+    depends: [module_links, stand_in_engines],
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach

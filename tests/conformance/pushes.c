@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* What a push copies, and how an asynchronous operation ends. */
+
+#include "suite.h"
+
+#include <stdalign.h>
+#include <stddef.h>
+#include <string.h>
+
+#define FILLER 0xA5
+
+typedef struct {
+  gsize size;
+  gconstpointer original;
+  gconstpointer seen;
+  gboolean destroyed;
+} Parcel;
+
+/* The copied data is a pointer to its Parcel, then filler. */
+static Parcel *
+open_parcel (const guint8 *data)
+{
+  Parcel *parcel = *(Parcel *const *) data;
+
+  g_assert_cmpuint ((guintptr) data % alignof (max_align_t), ==, 0);
+  for (gsize i = sizeof parcel; i < parcel->size; i++)
+    g_assert_cmphex (data[i], ==, FILLER);
+  return parcel;
+}
+
+static gboolean
+receive_parcel (WeftRunContext *run, gpointer data, GError **error)
+{
+  open_parcel (data)->seen = data;
+  return TRUE;
+}
+
+static void
+destroy_parcel (gpointer data)
+{
+  Parcel *parcel = open_parcel (data);
+
+  g_assert_true (data == parcel->seen && data != parcel->original);
+  parcel->destroyed = TRUE;
+}
+
+static void
+test_copies_data (Fixture *f)
+{
+  static const gsize sizes[] = { 8, 9, 16, 17, 100, 1000, 4096, 30001, WEFT_MAX_DATA_SIZE };
+  WeftVar *const reads[] = { f->b, f->c, f->d };
+  g_autofree Parcel **buffer = g_malloc (WEFT_MAX_DATA_SIZE);
+  Parcel parcels[4 * G_N_ELEMENTS (sizes)];
+
+  for (gsize i = 0; i < G_N_ELEMENTS (parcels); i++) {
+    parcels[i] = (Parcel){ .size = sizes[i / 4], .original = buffer };
+    memset (buffer, FILLER, WEFT_MAX_DATA_SIZE);
+    buffer[0] = &parcels[i];
+    assert_succeeds (weft_engine_push, f->engine,
+                     &(WeftOpDesc){ .func = receive_parcel,
+                                    .data = buffer,
+                                    .data_size = parcels[i].size,
+                                    .destroy = destroy_parcel,
+                                    .reads = reads,
+                                    .n_reads = i % 4,
+                                    WEFT_WRITES (f->a),
+                                    .name = &"odd lengths"[i % 7] });
+    memset (buffer, 0, WEFT_MAX_DATA_SIZE);
+  }
+  assert_succeeds (weft_var_wait, f->a);
+  for (gsize i = 0; i < G_N_ELEMENTS (parcels); i++)
+    g_assert_true (parcels[i].destroyed);
+}
+
+static void
+push_and_scribble (Fixture *f, Probe *self)
+{
+  WeftVar *reads[] = { f->a };
+  WeftVar *writes[] = { f->b };
+  char name[] = "original";
+
+  PUSH (f, .reads = reads, .n_reads = 1, .writes = writes, .n_writes = 1, .name = name, .fails = 1);
+  reads[0] = writes[0] = f->c;
+  g_strlcpy (name, "changed", sizeof name);
+}
+
+static void
+test_copies_lists_and_name (Fixture *f)
+{
+  /* Pushed from inside a writer of its input, the operation is still pending in any engine. */
+  PUSH (f, WEFT_WRITES (f->a), .body = push_and_scribble);
+  assert_outcome (TEST_ERROR, 1, "original", weft_engine_wait_all, f->engine);
+  g_assert_cmpuint (weft_var_get_version (f->b), ==, 1);
+  g_assert_cmpuint (weft_var_get_version (f->c), ==, 0);
+}
+
+static void
+test_long_name (Fixture *f)
+{
+  g_autofree char *name = g_strnfill (200000, 'n');
+
+  PUSH (f, .name = name, .fails = 1);
+  assert_outcome (TEST_ERROR, 1, "nnnnnnnn", weft_engine_wait_all, f->engine);
+}
+
+static void
+test_list_macros (Fixture *f)
+{
+  WeftVar *const vars[] = { f->a, f->b, f->c };
+  gsize next = 0;
+  WeftOpDesc op = { WEFT_READS (vars[next++], f->d) };
+  WeftOpDesc other = { WEFT_WRITES (vars[next++]) };
+
+  g_assert_cmpuint (next, ==, 2);
+  g_assert_true (op.n_reads == 2 && op.reads[0] == f->a && op.reads[1] == f->d);
+  g_assert_true (other.n_writes == 1 && other.writes[0] == f->b);
+}
+
+static void
+test_many_variables (Fixture *f)
+{
+  const gsize n_vars = g_test_slow () ? WEFT_MAX_OP_VARS : 20000;
+  const gsize half = n_vars / 2;
+  WeftVar **vars = fixture_new_vars (f, n_vars);
+  Probe *first = PUSH (f, .writes = vars, .n_writes = n_vars);
+  Probe *second = PUSH (f, .reads = vars, .n_reads = half, .writes = vars + half, .n_writes = half);
+
+  assert_succeeds (weft_var_wait, vars[n_vars - 1]);
+  assert_ran_in_order (first, second);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  for (gsize i = 0; i < n_vars; i++)
+    g_assert_cmpuint (weft_var_get_version (vars[i]), ==, i < half ? 1 : 2);
+}
+
+static void
+test_old_operation_outlives_many (Fixture *f)
+{
+  Probe *old = HOLD (f, WEFT_WRITES (f->a), .async = TRUE, .fails = 1, .name = "veteran");
+  guint count = 0;
+
+  push_increments (f->engine, f->b, &count, 30000);
+  assert_succeeds (weft_var_wait, f->b);
+  probe_release (old);
+  assert_outcome (TEST_ERROR, 1, "veteran", weft_var_wait, f->a);
+}
+
+static gboolean
+finish_elsewhere (Fixture *f, gpointer done, GError **error)
+{
+  weft_completion_finish (done, g_error_new_literal (TEST_ERROR, 5, "from afar"));
+  return TRUE;
+}
+
+typedef struct {
+  Fixture *fixture;
+  Latch completed;
+  Latch may_return;
+} Lingerer;
+
+static void
+complete_then_linger (WeftRunContext *run, WeftCompletion *done, gpointer data)
+{
+  Lingerer *lingerer = data;
+
+  assert_succeeds (call_finish, call_start (lingerer->fixture, finish_elsewhere, done));
+  latch_raise (&lingerer->completed);
+  latch_await (&lingerer->may_return, 1);
+}
+
+static gboolean
+push_lingerer (Fixture *f, gpointer lingerer, GError **error)
+{
+  WeftOpDesc op = { .async_func = complete_then_linger, .data = lingerer, WEFT_WRITES (f->a) };
+
+  return weft_engine_push (f->engine, &op, error);
+}
+
+static void
+test_completion_before_return (Fixture *f)
+{
+  Lingerer lingerer = { .fixture = f };
+
+  call_start (f, push_lingerer, &lingerer);
+  latch_await (&lingerer.completed, 1);
+
+  Probe *next = LAUNCH (f, WEFT_READS (f->a), .flags = WEFT_OP_NO_SKIP);
+
+  assert_pending (next);
+  g_assert_cmpuint (weft_var_get_version (f->a), ==, 0);
+  latch_raise (&lingerer.may_return);
+  probe_await (next);
+  assert_reports (5, weft_var_wait, f->a);
+}
+
+static void
+test_completion_after_return (Fixture *f)
+{
+  for (guint property = 0; property < N_PROPERTIES; property++) {
+    Probe *probe = HOLD (f, WEFT_WRITES (f->a), .async = TRUE, .property = property, .fails = 5);
+    Call *wait = call_start (f, do_wait_var, f->a);
+
+    assert_blocked (wait);
+    probe_release (probe);
+    assert_reports (5, call_finish, wait);
+  }
+}
+
+static void
+test_pending_completion_takes_no_worker (Fixture *f)
+{
+  Probe *probes[20];
+
+  for (gsize i = 0; i < G_N_ELEMENTS (probes); i++)
+    probes[i] = HOLD (f, WEFT_READS (f->a), .async = TRUE);
+
+  Probe *writer = PUSH (f, WEFT_WRITES (f->a));
+
+  for (gsize i = G_N_ELEMENTS (probes); i-- > 0;)
+    probe_release (probes[i]);
+  assert_succeeds (weft_var_wait, f->a);
+  assert_ran_in_order (probes[0], writer);
+}
+
+static void
+release_other (Fixture *f, Probe *self)
+{
+  probe_release (self->script.data);
+}
+
+static void
+test_completion_from_an_operation (Fixture *f)
+{
+  Probe *async = HOLD (f, WEFT_WRITES (f->a), .async = TRUE, .fails = 5);
+
+  PUSH (f, WEFT_WRITES (f->b), .body = release_other, .data = async);
+  assert_succeeds (weft_var_wait, f->b);
+  assert_reports (5, weft_var_wait, f->a);
+}
+
+static void
+complete_at_once (WeftRunContext *run, WeftCompletion *done, gpointer counter)
+{
+  increment (run, counter, NULL);
+  weft_completion_finish (done, NULL);
+}
+
+static void
+queue_immediate_completions (Fixture *f, Probe *self)
+{
+  for (guint i = 0; i < 50000; i++)
+    assert_succeeds (weft_engine_push, f->engine,
+                     &(WeftOpDesc){ .async_func = complete_at_once,
+                                    .data = self->script.data,
+                                    .property = WEFT_PROPERTY_ASYNC,
+                                    WEFT_WRITES (f->a) });
+}
+
+/* An engine that runs a successor inside the completion overflows its stack here. */
+static void
+test_long_chain_of_completions (Fixture *f)
+{
+  guint count = 0;
+
+  PUSH (f, WEFT_WRITES (f->a), .body = queue_immediate_completions, .data = &count);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  g_assert_cmpuint (count, ==, 50000);
+}
+
+void
+add_push_tests (void)
+{
+  static const Case cases[] = {
+    { "/push/copies-data", .run = test_copies_data },
+    { "/push/copies-lists-and-name", .run = test_copies_lists_and_name },
+    { "/push/long-name", .run = test_long_name },
+    { "/push/list-macros", .run = test_list_macros },
+    { "/push/many-variables", .run = test_many_variables },
+    { "/push/old-operation-outlives-many", test_old_operation_outlives_many, .needs = NEEDS_EAGER },
+    { "/completion/before-return", test_completion_before_return, .needs = NEEDS_EAGER },
+    { "/completion/after-return", test_completion_after_return, .needs = NEEDS_EAGER },
+    { "/completion/takes-no-worker", test_pending_completion_takes_no_worker, NEEDS_WORKERS,
+      .workers = 1 },
+    { "/completion/from-an-operation", test_completion_from_an_operation, .needs = NEEDS_EAGER },
+    { "/completion/long-chain", .run = test_long_chain_of_completions },
+  };
+
+  ADD_CASES (cases);
+}

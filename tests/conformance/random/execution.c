@@ -1,0 +1,284 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Runs random programs on the engine, and compares each step with the model. All that the steps
+ * touch is plain memory, so under ThreadSanitizer a missing order shows even when it does no harm.
+ */
+
+#include "courier.h"
+#include "program.h"
+#include "suite.h"
+
+/* Set for the length of a test, before any of its threads start. */
+static WeftEngine *engine;
+static Courier *courier;
+
+#define assert_step(step, actual, wanted)                                                          \
+  check_equal ((step), #actual, (guint64) (actual), (guint64) (wanted))
+
+static void
+check_equal (const Step *step, const char *what, guint64 actual, guint64 wanted)
+{
+  if (actual != wanted)
+    g_error ("Step %d at depth %u: %s is %" G_GINT64_FORMAT ", and in the model %" G_GINT64_FORMAT,
+             step->id, step->scope->depth, what, (gint64) actual, (gint64) wanted);
+}
+
+static WeftVar *
+get_var (Cell *cell)
+{
+  if (cell->var == NULL)
+    cell->var = weft_var_new (engine);
+  return cell->var;
+}
+
+static GError *
+compute (gpointer data)
+{
+  Step *step = data;
+  guint64 value = (guint64) step->id;
+
+  for (guint i = 0; i < step->n_reads; i++)
+    value = mix_values (value, step->reads[i]->value);
+  for (guint i = 0; i < step->n_writes; i++)
+    value = mix_values (value, step->writes[i]->value);
+  if (value % 32 == 0)
+    g_thread_yield ();
+  assert_step (step, value, step->expected.value);
+  for (guint i = 0; i < step->n_writes; i++)
+    step->writes[i]->value = value;
+
+  return step->fails ? g_error_new_literal (TEST_ERROR, step->id, "as planned") : NULL;
+}
+
+static void run_steps (Step *first);
+
+static Step *
+begin_operation (WeftRunContext *run, gpointer data)
+{
+  Step *step = *(Step **) data;
+  const GError *inherited = weft_run_context_get_error (run);
+
+  step->n_runs++;
+  assert_step (step, step->n_runs, step->expected.runs);
+  assert_step (step, inherited != NULL ? inherited->code : 0, step->expected.inherited);
+  run_steps (step->children);
+  return step;
+}
+
+static gboolean
+run_operation (WeftRunContext *run, gpointer data, GError **error)
+{
+  *error = compute (begin_operation (run, data));
+  return *error == NULL;
+}
+
+static void
+start_operation (WeftRunContext *run, WeftCompletion *done, gpointer data)
+{
+  Step *step = begin_operation (run, data);
+
+  if (step->style == STYLE_COMPLETES_ELSEWHERE)
+    courier_send (courier, compute, step, done);
+  else
+    weft_completion_finish (done, compute (step));
+}
+
+static void
+destroy_copy (gpointer data)
+{
+  Step *step = *(Step **) data;
+
+  assert_step (step, step->n_runs, step->expected.runs);
+  step->n_destroys++;
+}
+
+static void
+destroy_box (gpointer data)
+{
+  destroy_copy (data);
+  g_free (data);
+}
+
+static void
+submit_operation (Step *step)
+{
+  WeftVar *reads[MAX_READS], *writes[MAX_WRITES];
+  WeftOpDesc desc = {
+    .func = step->style == STYLE_SYNC ? run_operation : NULL,
+    .async_func = step->style == STYLE_SYNC ? NULL : start_operation,
+    .data = step->copies_data ? &step : g_memdup2 (&step, sizeof (Step *)),
+    .data_size = step->copies_data ? sizeof (Step *) : 0,
+    .destroy = step->copies_data ? destroy_copy : destroy_box,
+    .reads = reads,
+    .n_reads = step->n_reads,
+    .writes = writes,
+    .n_writes = step->kind == STEP_DELETE ? 0 : step->n_writes,
+    .context = step->context,
+    .property = step->property,
+    .flags = step->flags,
+    .priority = step->priority,
+  };
+
+  for (guint i = 0; i < desc.n_reads; i++)
+    reads[i] = get_var (step->reads[i]);
+  for (guint i = 0; i < desc.n_writes; i++)
+    writes[i] = get_var (step->writes[i]);
+
+  if (step->kind == STEP_DELETE) {
+    get_var (step->writes[0]);
+    weft_var_delete (g_steal_pointer (&step->writes[0]->var), &desc);
+  } else if (step->is_operator) {
+    g_autoptr (WeftOperator) op = weft_operator_new (engine, &desc, NULL);
+
+    assert_succeeds (weft_operator_push, op, step->context, step->priority, WEFT_OP_NONE);
+  } else {
+    assert_succeeds (weft_engine_push, engine, &desc);
+  }
+}
+
+static int
+get_wait_result (gboolean succeeded, const GError *error)
+{
+  if (succeeded)
+    return WAIT_SUCCEEDS;
+  if (error->domain == TEST_ERROR)
+    return error->code;
+  g_assert_error (error, WEFT_ERROR, WEFT_ERROR_STALE);
+  return WAIT_IS_STALE;
+}
+
+static void
+run_wait (const Step *step)
+{
+  Cell *cell = step->writes[0];
+  g_autoptr (GError) error = NULL;
+  gboolean succeeded = weft_var_wait (get_var (cell), &error);
+
+  assert_step (step, cell->value, step->expected.value);
+  assert_step (step, get_wait_result (succeeded, error), step->expected.wait_result);
+
+  /* An operator's destroy belongs to none of its runs, so this wait need not cover it. */
+  const Step *writer = step->expected.last_writer;
+
+  if (writer != NULL && !writer->is_operator)
+    assert_step (writer, writer->n_destroys, 1);
+  assert_step (step, weft_var_get_version (cell->var), step->expected.version);
+}
+
+static void
+run_steps (Step *first)
+{
+  for (Step *step = first; step != NULL; step = step->next) {
+    switch (step->kind) {
+    case STEP_PUSH:
+    case STEP_DELETE:
+      submit_operation (step);
+      break;
+    case STEP_DROP:
+      g_clear_pointer (&step->writes[0]->var, weft_var_drop);
+      break;
+    case STEP_WAIT:
+      run_wait (step);
+      break;
+    case STEP_SET_BULK_SIZE:
+      weft_engine_set_bulk_size (engine, step->bulk_size);
+      break;
+    }
+  }
+}
+
+static gboolean
+run_lane (Fixture *f, gpointer first, GError **error)
+{
+  run_steps (first);
+  return TRUE;
+}
+
+static void
+check_last_wait (const Round *round)
+{
+  g_autoptr (GError) error = NULL;
+  gboolean succeeded = weft_engine_wait_all (engine, &error);
+  int result = get_wait_result (succeeded, error);
+  guint n_failures = round->unreported->len;
+  gboolean is_plausible = succeeded && n_failures == 0;
+
+  for (guint i = 0; i < n_failures; i++) {
+    const Step *step = g_ptr_array_index (round->unreported, i);
+
+    is_plausible |= step->id == result && round_may_report (round, step);
+  }
+  if (!is_plausible)
+    g_error ("The wait for everything gives %d with %u failures left", result, n_failures);
+  g_assert_true (succeeded || n_failures == 1 || text_has_number (error->message, n_failures - 1));
+}
+
+static void
+check_state (const Round *round, GPtrArray *cells)
+{
+  for (guint i = 0; i < round->steps->len; i++) {
+    const Step *step = g_ptr_array_index (round->steps, i);
+
+    assert_step (step, step->n_runs, step->expected.runs);
+    assert_step (step, step->n_destroys, step->kind == STEP_PUSH || step->kind == STEP_DELETE);
+  }
+  for (guint i = 0; i < cells->len; i++) {
+    const Cell *cell = g_ptr_array_index (cells, i);
+
+    g_assert_cmphex (cell->value, ==, cell->model.value);
+    if (cell->var != NULL) {
+      g_assert_cmpuint (weft_var_get_version (cell->var), ==, cell->model.version);
+      g_assert_cmpint (weft_var_check (cell->var, WEFT_CHECK_PEEK, NULL), ==, !cell->model.bad);
+    }
+  }
+}
+
+static void
+run_program (Fixture *f, guint n_lanes)
+{
+  guint32 seed = (guint32) g_test_rand_int ();
+  g_autoptr (Program) program = program_new (seed, n_lanes);
+  GPtrArray *cells = program_get_cells (program);
+
+  for (guint i = 0; i < 6; i++) {
+    const Round *round = program_next_round (program, 400 / n_lanes);
+    Call *calls[MAX_LANES];
+
+    for (guint lane = 1; lane < n_lanes; lane++)
+      calls[lane] = call_start (f, run_lane, round->lanes[lane]);
+    run_steps (round->lanes[0]);
+    for (guint lane = 1; lane < n_lanes; lane++)
+      assert_succeeds (call_finish, calls[lane]);
+    check_last_wait (round);
+    check_state (round, cells);
+  }
+  for (guint i = 0; i < cells->len; i++)
+    weft_var_drop (((Cell *) g_ptr_array_index (cells, i))->var);
+}
+
+static void
+test_programs (Fixture *f)
+{
+  static const guint lane_counts[] = { 1, 2, MAX_LANES };
+  guint n_programs = g_test_slow () ? 600 : 9;
+
+  engine = f->engine;
+  courier = courier_new ();
+  for (guint i = 0; i < n_programs; i++)
+    run_program (f, lane_counts[i % G_N_ELEMENTS (lane_counts)]);
+  g_clear_pointer (&courier, courier_free);
+}
+
+void
+add_random_program_tests (void)
+{
+  static const Case cases[] = {
+    { "/random/programs/1-worker", test_programs, .workers = 1 },
+    { "/random/programs/2-workers", test_programs, .workers = 2 },
+    { "/random/programs/8-workers", test_programs, .workers = 8 },
+    { "/random/programs/1-worker-little-room", test_programs, .workers = 1, .max_pending = 1 },
+    { "/random/programs/8-workers-little-room", test_programs, .workers = 8, .max_pending = 5 },
+  };
+
+  ADD_CASES (cases);
+}

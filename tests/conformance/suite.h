@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Each file of the suite adds its tests with one function. */
+
+#pragma once
+
+#include "harness/harness.h"
+
+#define N_PROPERTIES (WEFT_PROPERTY_NO_SKIP + 1)
+
+void add_order_tests (void);
+void add_priority_tests (void);
+void add_scheduling_tests (void);
+void add_waiting_tests (void);
+void add_nesting_tests (void);
+void add_mark_tests (void);
+void add_report_tests (void);
+void add_destroy_tests (void);
+void add_argument_tests (void);
+void add_resource_tests (void);
+void add_push_tests (void);
+void add_variable_tests (void);
+void add_operator_tests (void);
+void add_run_context_tests (void);
+void add_engine_tests (void);
+void add_stop_tests (void);
+void add_shutdown_tests (void);
+void add_random_program_tests (void);
+void add_random_race_tests (void);
