@@ -6,6 +6,10 @@ test_env = environment(
   },
 )
 
+# LeakSanitizer guesses the bounds of a loaded library's thread-local block, and crashes at exit
+# when the block's address misleads it. It still scans the block without the guess.
+test_env.prepend('ASAN_OPTIONS', 'intercept_tls_get_addr=0', separator: ':')
+
 engine_names = ['NaiveEngine', 'ThreadedEngine', 'ThreadedEnginePerDevice']
 
 subdir('doubles')

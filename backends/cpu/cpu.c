@@ -17,11 +17,7 @@ static WeftTopology *topology;
 static void
 discover_topology (void)
 {
-#ifdef HAVE_HWLOC
-  topology = weft_topology_new_from_hwloc ();
-#endif
-  if (topology == NULL)
-    topology = weft_topology_new_from_sysfs ("/");
+  topology = weft_topology_new ("/");
 }
 
 static void

@@ -100,6 +100,25 @@ weft_topology_new_from_hwloc (void)
 }
 #endif
 
+/* hwloc opens all its plugins, and with them any GPU's libraries, which a program that uses only
+ * the CPU must not get. So it is asked only where sysfs is silent, or the user has described a
+ * machine. */
+WeftTopology *
+weft_topology_new (const char *root)
+{
+  g_autoptr (WeftTopology) from_sysfs = weft_topology_new_from_sysfs (root);
+
+#ifdef HAVE_HWLOC
+  if (from_sysfs->n_cpus == 0 || g_getenv ("HWLOC_SYNTHETIC") != NULL ||
+      g_getenv ("HWLOC_XMLFILE") != NULL) {
+    WeftTopology *from_hwloc = weft_topology_new_from_hwloc ();
+    if (from_hwloc != NULL)
+      return from_hwloc;
+  }
+#endif
+  return g_steal_pointer (&from_sysfs);
+}
+
 void
 weft_topology_free (WeftTopology *topology)
 {

@@ -7,7 +7,9 @@
 /* Which CPUs (hardware threads) share a physical core. It never changes once it is made. */
 typedef struct WeftTopology WeftTopology;
 
-/* @root stands for "/". */
+/* From the best source there is. Here and below, @root stands for "/". */
+WeftTopology *weft_topology_new (const char *root);
+
 WeftTopology *weft_topology_new_from_sysfs (const char *root);
 
 #ifdef HAVE_HWLOC

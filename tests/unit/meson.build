@@ -4,10 +4,6 @@ subdir('headers')
 unit_env = test_env
 unit_env.set('TMPDIR', meson.current_build_dir())
 
-# LeakSanitizer guesses the bounds of a loaded library's thread-local block, and crashes at exit
-# when the block's address misleads it. It still scans the block without the guess.
-unit_env.prepend('ASAN_OPTIONS', 'intercept_tls_get_addr=0', separator: ':')
-
 public_headers_dep = weft_dep.partial_dependency(compile_args: true, includes: true)
 cpu_folder = '../../backends/cpu'
 scratch = files('scratch.c')

@@ -61,6 +61,24 @@ new_synthetic (const char *description)
 }
 
 static void
+test_hwloc_only_on_request (void)
+{
+  g_autoptr (WeftTopology) plain = NULL;
+  g_autoptr (WeftTopology) described = NULL;
+
+  add_sysfs_entry ("cpu0", "0-2\n");
+  add_sysfs_entry ("cpu1", "0-2\n");
+  add_sysfs_entry ("cpu2", "0-2\n");
+  g_unsetenv ("HWLOC_SYNTHETIC");
+  plain = weft_topology_new (scratch_path (""));
+  g_setenv ("HWLOC_SYNTHETIC", "package:1 core:3 pu:1", TRUE);
+  described = weft_topology_new (scratch_path (""));
+
+  g_assert_cmpuint (COUNT_CORES (plain, 0, 1, 2), ==, 1);
+  g_assert_cmpuint (COUNT_CORES (described, 0, 1, 2), ==, 3);
+}
+
+static void
 test_hwloc_synthetic (void)
 {
   g_autoptr (WeftTopology) four_way = new_synthetic ("package:2 core:2 pu:4");
@@ -82,6 +100,7 @@ main (int argc, char **argv)
   g_test_add_func ("/topology/sysfs-mixed-cores", test_sysfs_mixed_cores);
   g_test_add_func ("/topology/sysfs-missing-and-damaged", test_sysfs_missing_and_damaged);
 #ifdef HAVE_HWLOC
+  g_test_add_func ("/topology/hwloc-only-on-request", test_hwloc_only_on_request);
   g_test_add_func ("/topology/hwloc-synthetic", test_hwloc_synthetic);
 #endif
   return g_test_run ();
