@@ -54,7 +54,7 @@ weft_cgroup_read_quota (const char *root)
 }
 
 WeftTopology *
-weft_topology_new_from_sysfs (const char *root)
+weft_topology_new (const char *root)
 {
   return (WeftTopology *) &machine;
 }
