@@ -14,7 +14,7 @@ engine_names = ['NaiveEngine', 'ThreadedEngine', 'ThreadedEnginePerDevice']
 
 subdir('doubles')
 subdir('unit')
-subdir('toolkit')
 subdir('conformance')
+subdir('toolkit')
 subdir('examples')
 subdir('bench')
