@@ -48,11 +48,22 @@ enqueue (WeftOp *op, gpointer data)
   Engine *self = data;
 
   pthread_mutex_lock (&self->lock);
-  if (self->workers == NULL && !self->is_shut_down)
-    self->workers = weft_thread_pool_new ("stand-in", self->n_workers, NULL, work, self, NULL);
   weft_ready_queue_push (self->queue, op);
   pthread_cond_signal (&self->changed);
   pthread_mutex_unlock (&self->lock);
+}
+
+static gboolean
+need_workers (Engine *self, GError **error)
+{
+  pthread_mutex_lock (&self->lock);
+  if (!self->is_shut_down && self->workers == NULL)
+    self->workers = weft_thread_pool_new ("stand-in", self->n_workers, NULL, work, self, error);
+
+  gboolean succeeded = self->is_shut_down || self->workers != NULL;
+
+  pthread_mutex_unlock (&self->lock);
+  return succeeded;
 }
 
 static void
@@ -126,6 +137,7 @@ delete_var (gpointer data, WeftVar *var, const WeftOpDesc *cleanup)
 
   if (op == NULL)
     return;
+  need_workers (self, NULL);
   submit (self, op);
 
   pthread_mutex_lock (&self->lock);
@@ -150,7 +162,8 @@ check_var (gpointer self, WeftVar *var, WeftCheck how, GError **error)
 static gboolean
 push (gpointer self, const WeftOpDesc *desc, GError **error)
 {
-  WeftOp *op = weft_tracker_add (get_tracker (self), desc, error);
+  WeftOp *op =
+      need_workers (self, error) ? weft_tracker_add (get_tracker (self), desc, error) : NULL;
 
   if (op != NULL)
     submit (self, op);
