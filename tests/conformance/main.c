@@ -3,7 +3,7 @@
 /* Checks the engine that MXNET_ENGINE_TYPE names against the contract, through <weft/weft.h> alone.
  * A test's path begins with the rule that it checks, or else with its part of the API.
  *
- *   -p /rule-07          runs the tests of one rule
+ *   -r /rule-07          runs the tests of one rule
  *   --seed=SEED          repeats the random programs of the run that printed SEED
  *   -m slow              runs more and larger programs
  *   WEFT_TEST_TIMEOUT    the seconds after which a test counts as hung
@@ -25,6 +25,7 @@ main (int argc, char **argv)
   add_report_tests ();
   add_destroy_tests ();
   add_argument_tests ();
+  add_exhaustion_tests ();
   add_resource_tests ();
   add_push_tests ();
   add_variable_tests ();

@@ -5,6 +5,7 @@ conformance = executable(
   'arguments.c',
   'destroy.c',
   'engines.c',
+  'exhaustion.c',
   'main.c',
   'marks.c',
   'nesting.c',
@@ -45,14 +46,14 @@ endforeach
 foreach engine, skipped_paths : {
   'PolicyStandIn': [],
   # Its waits run nothing and keep their worker, so it fails where operations wait.
-  'TrackerStandIn': ['/rule-09', '/random/programs'],
+  'TrackerStandIn': ['/rule-09', '/random/programs', '/run-context/locals/destroyed'],
 }
   env = test_env
   env.set('MXNET_ENGINE_TYPE', engine)
   env.set('WEFT_PLUGIN_PATH', stand_in_engine_folder)
   args = []
   foreach path : skipped_paths
-    args += '--skip-prefix=' + path
+    args += ['--skip-prefix', path]
   endforeach
   test(
     engine,

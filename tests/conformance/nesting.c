@@ -152,6 +152,24 @@ test_limit_returns_after_the_wait (Fixture *f)
 }
 
 static void
+wait_for_b (Fixture *f, Probe *self)
+{
+  assert_succeeds (weft_var_wait, f->b);
+}
+
+/* There is no cycle here, unless the wait of the first runs the second on top of it. */
+static void
+test_runs_no_stranger (Fixture *f)
+{
+  assert_succeeds (weft_engine_stop, f->engine);
+  PUSH (f, WEFT_WRITES (f->b), .body = wait_for_a);
+  PUSH (f, .body = wait_for_b);
+  PUSH (f, WEFT_WRITES (f->a));
+  assert_succeeds (weft_engine_start, f->engine);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+}
+
+static void
 wait_for_everything (Fixture *f, Probe *self)
 {
   assert_fails (WEFT_ERROR_WOULD_DEADLOCK, weft_engine_wait_all, f->engine);
@@ -268,6 +286,7 @@ add_nesting_tests (void)
     { "/rule-09/waiter-frees-its-place", test_waiter_frees_its_place, NEEDS_WORKERS, .workers = 1 },
     { "/rule-09/limit-returns-after-the-wait", test_limit_returns_after_the_wait, NEEDS_WORKERS,
       .workers = 1 },
+    { "/rule-09/runs-no-stranger", test_runs_no_stranger, NEEDS_STOP, .workers = 1 },
     { "/rule-09/deadlock/wait-for-everything", .run = test_wait_for_everything },
     { "/rule-09/deadlock/stop-and-start", test_stop_and_start, .needs = NEEDS_STOP },
     { "/rule-09/deadlock/behind-own-access", .run = test_wait_behind_own_access },

@@ -17,6 +17,7 @@ void add_mark_tests (void);
 void add_report_tests (void);
 void add_destroy_tests (void);
 void add_argument_tests (void);
+void add_exhaustion_tests (void);
 void add_resource_tests (void);
 void add_push_tests (void);
 void add_variable_tests (void);

@@ -78,6 +78,29 @@ test_cleanup_fails (Fixture *f)
 }
 
 static void
+delete_next (gpointer data)
+{
+  WeftVar **link = data;
+
+  if (*link != NULL)
+    weft_var_delete (g_steal_pointer (link),
+                     &(WeftOpDesc){ .data = link + 1, .destroy = delete_next });
+}
+
+/* An engine that runs each cleanup inside the deletion overflows its stack here. */
+static void
+test_long_list (Fixture *f)
+{
+  const gsize length = 50000;
+  WeftVar **list = fixture_new_vars (f, length + 1);
+
+  g_clear_pointer (&list[length], weft_var_drop);
+  delete_next (list);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  g_assert_null (list[length - 1]);
+}
+
+static void
 test_null (Fixture *f)
 {
   weft_var_delete (NULL, NULL);
@@ -168,6 +191,7 @@ add_variable_tests (void)
     { "/var/delete/cleanup-keeps-its-lists", .run = test_cleanup_keeps_its_lists },
     { "/var/delete/cleanup-needs-no-function", .run = test_cleanup_needs_no_function },
     { "/var/delete/cleanup-fails", .run = test_cleanup_fails },
+    { "/var/delete/long-list", .run = test_long_list },
     { "/var/delete/null", .run = test_null },
     { "/var/outlives-the-engine", .run = test_outlives_the_engine },
     { "/var/deduplicate", .run = test_deduplicate },

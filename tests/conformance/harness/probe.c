@@ -150,7 +150,7 @@ probe_push (Probe *probe)
   return probe;
 }
 
-static gboolean
+gboolean
 do_push (Fixture *f, gpointer probe, GError **error)
 {
   return probe_try_push (probe, error);

@@ -62,6 +62,9 @@ Probe *probe_new (Fixture *f, const Script *script);
 WeftOpDesc probe_describe (Probe *probe);
 gboolean probe_try_push (Probe *probe, GError **error);
 
+/* probe_try_push() as a CallFunc. */
+gboolean do_push (Fixture *f, gpointer probe, GError **error);
+
 Probe *probe_push (Probe *probe);
 Probe *probe_launch (Probe *probe);
 Probe *probe_hold (Probe *probe);
