@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Weft, through its public interface. A variant is an engine's name. */
+
+#include "adapter.h"
+
+#include <weft/weft.h>
+
+static WeftEngine *engine;
+
+/* One for each thread, so that no call pays for clearing its own. */
+static _Thread_local GError *refusal;
+
+static void
+require (gboolean ok)
+{
+  if (G_UNLIKELY (!ok))
+    g_error ("%s", refusal != NULL ? refusal->message : "Out of memory");
+}
+
+static gboolean
+start (BenchSetup *setup, GError **error)
+{
+  g_autoptr (WeftSettings) settings = weft_settings_new ();
+  g_autofree char *n_workers = g_strdup_printf ("%u", setup->n_workers);
+
+  if (setup->n_workers > 0 &&
+      !weft_settings_set (settings, "MXNET_CPU_WORKER_NTHREADS", n_workers, error))
+    return FALSE;
+  engine = weft_engine_new_full (setup->variant, settings, error);
+  if (engine == NULL)
+    return FALSE;
+  setup->is_serial = (weft_engine_get_flags (engine) & WEFT_ENGINE_CONCURRENT) == 0;
+  return TRUE;
+}
+
+static void
+stop (void)
+{
+  g_clear_pointer (&engine, weft_engine_unref);
+}
+
+static gpointer
+new_var (gpointer data)
+{
+  WeftVar *var = weft_var_new (engine);
+
+  require (var != NULL);
+  return var;
+}
+
+static gboolean
+run_task (WeftRunContext *run, gpointer task, GError **error)
+{
+  bench_task_run (task);
+  return TRUE;
+}
+
+static void
+start_task (WeftRunContext *run, WeftCompletion *done, gpointer task)
+{
+  bench_complete_later (task, done);
+}
+
+#define DESCRIBE(op, ...)                                                                          \
+  (&(WeftOpDesc){ .data = (op)->task,                                                              \
+                  .reads = (WeftVar *const *) (op)->reads,                                         \
+                  .n_reads = (op)->n_reads,                                                        \
+                  WEFT_WRITES ((op)->write),                                                       \
+                  .priority = (op)->priority,                                                      \
+                  __VA_ARGS__ })
+
+static void
+push (const BenchOp *op)
+{
+  require (weft_engine_push (engine, DESCRIBE (op, .func = run_task), &refusal));
+}
+
+static void
+push_async (const BenchOp *op)
+{
+  require (weft_engine_push (
+      engine, DESCRIBE (op, .async_func = start_task, .property = WEFT_PROPERTY_ASYNC), &refusal));
+}
+
+static void
+complete (gpointer done)
+{
+  weft_completion_finish (done, NULL);
+}
+
+static void
+wait_var (gpointer var)
+{
+  require (weft_var_wait (var, &refusal));
+}
+
+static void
+wait_all (void)
+{
+  require (weft_engine_wait_all (engine, &refusal));
+}
+
+static gpointer
+new_operator (const BenchOp *op)
+{
+  WeftOperator *reusable = weft_operator_new (engine, DESCRIBE (op, .func = run_task), &refusal);
+
+  require (reusable != NULL);
+  return reusable;
+}
+
+static void
+push_operator (gpointer reusable)
+{
+  require (weft_operator_push (reusable, (WeftContext){ 0 }, 0, WEFT_OP_NONE, &refusal));
+}
+
+static void
+delete_operator (gpointer reusable)
+{
+  weft_operator_delete (reusable);
+}
+
+const BenchAdapter *
+bench_get_adapter (void)
+{
+  static const BenchAdapter adapter = {
+    .start = start,
+    .stop = stop,
+    .new_var = new_var,
+    .delete_var = weft_var_drop,
+    .push = push,
+    .wait_var = wait_var,
+    .wait_all = wait_all,
+    .push_async = push_async,
+    .complete = complete,
+    .new_operator = new_operator,
+    .push_operator = push_operator,
+    .delete_operator = delete_operator,
+    .has_priorities = TRUE,
+  };
+
+  return &adapter;
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* What the harness asks of a runtime. Each program links one adapter, so that no runtime's idle
+ * threads disturb another's measurement. */
+
+#pragma once
+
+#include <glib.h>
+
+G_BEGIN_DECLS
+
+/* What a worker reads of an operation. Constant while any operation is pending. */
+typedef struct BenchTask BenchTask;
+struct BenchTask {
+  void (*kernel) (const BenchTask *task);
+  gpointer output;
+  gpointer *inputs;
+  guint n_inputs;
+  guint grain; /* how much arithmetic the kernel does */
+  guint64 salt;
+};
+
+/* What a pusher reads of an operation. The variables are the adapter's own, and all different. */
+typedef struct {
+  BenchTask *task;
+  gpointer write;
+  gpointer *reads;
+  guint n_reads;
+  int priority; /* from 0 to BENCH_MAX_PRIORITY */
+} BenchOp;
+
+#define BENCH_MAX_PRIORITY 3
+
+typedef struct {
+  const char *variant; /* which of the adapter's configurations, or NULL */
+  guint n_cores;
+  guint n_workers; /* 0 leaves the number to the adapter */
+  gboolean uses_priorities;
+
+  /* Set by the adapter if the configuration never runs two operations at once. */
+  gboolean is_serial;
+} BenchSetup;
+
+typedef void (*BenchPusherFunc) (guint index, gpointer data);
+
+/* Only start can fail: a runtime that refuses a valid call ends the process. A workload that needs
+ * an empty slot is reported as one that the runtime cannot express. */
+typedef struct {
+  gboolean (*start) (BenchSetup *setup, GError **error);
+  void (*stop) (void);
+
+  /* A variable that stands for @data. Its deletion follows the operations pushed on it. */
+  gpointer (*new_var) (gpointer data);
+  void (*delete_var) (gpointer var);
+
+  /* @op is borrowed for the call. Threads that push at the same time share no variable. */
+  void (*push) (const BenchOp *op);
+  void (*wait_var) (gpointer var);
+  void (*wait_all) (void);
+
+  /* Only for a runtime that cannot take pushes from any thread: calls @func with each index below
+   * @n_pushers at the same time, and waits for all that they push. */
+  void (*host_pushers) (guint n_pushers, BenchPusherFunc func, gpointer data);
+
+  /* Pushes an operation that calls bench_complete_later(), and ends at the call of complete. */
+  void (*push_async) (const BenchOp *op);
+  void (*complete) (gpointer token);
+
+  gpointer (*new_operator) (const BenchOp *op);
+  void (*push_operator) (gpointer reusable);
+  void (*delete_operator) (gpointer reusable);
+
+  /* The command that compresses its standard input as gzip -6 does, or NULL if it is not there. */
+  GStrv (*get_compressor) (const BenchSetup *setup);
+
+  gboolean has_priorities;
+} BenchAdapter;
+
+/* Defined by each adapter. */
+const BenchAdapter *bench_get_adapter (void);
+
+/* Has a thread outside the runtime run @task and then pass @token to the adapter's complete. */
+void bench_complete_later (const BenchTask *task, gpointer token);
+
+static inline void
+bench_task_run (const BenchTask *task)
+{
+  task->kernel (task);
+}
+
+G_END_DECLS

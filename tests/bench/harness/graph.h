@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* A list of operations over numbered cells. A run pushes the list a number of times, or passes. */
+
+#pragma once
+
+#include "adapter.h"
+
+#define BENCH_CACHE_LINE 64
+
+typedef struct {
+  const BenchAdapter *adapter;
+
+  gsize n_cells;
+  gsize cell_size;
+  guint8 *cells;
+  guint8 *initial; /* the cells before a run, or NULL for zeros */
+  gpointer *vars;  /* one for each cell */
+
+  GArray *ops; /* of BenchOp */
+} BenchGraph;
+
+/* @cell_size is a multiple of BENCH_CACHE_LINE. */
+BenchGraph *bench_graph_new (const BenchAdapter *adapter, gsize n_cells, gsize cell_size);
+void bench_graph_free (BenchGraph *graph);
+
+/* Appends an operation that mixes the cells @reads into the cell @write, and so depends on its
+ * place in the order. The result may be adjusted until the next call. */
+BenchOp *bench_graph_add (BenchGraph *graph, guint write, const guint *reads, guint n_reads);
+
+void bench_graph_reset (BenchGraph *graph);
+guint64 bench_graph_get_checksum (const BenchGraph *graph);
+
+static inline guint64
+bench_mix (guint64 state, guint64 value)
+{
+  state = (state ^ value) * G_GUINT64_CONSTANT (0x9e3779b97f4a7c15);
+  return state ^ state >> 32;
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (BenchGraph, bench_graph_free)

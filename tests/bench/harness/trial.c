@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "trial.h"
+
+#include "completer.h"
+
+#include <pthread.h>
+
+/* Enough to fill any runtime's pools. */
+#define MAX_WARM_UP_OPS 200000
+
+typedef struct {
+  const BenchJob *job;
+  const BenchOp *ops;
+  guint n_ops_each; /* each pusher has that many of the operations, in a row */
+  guint64 n_passes;
+  gpointer *operators;
+  guint64 seen; /* a mix of the values read after waits */
+} Run;
+
+typedef struct {
+  pthread_t thread;
+  guint index;
+  Run *run;
+} Pusher;
+
+double
+bench_read_clock (clockid_t id)
+{
+  struct timespec now;
+
+  (void) clock_gettime (id, &now);
+  return (double) now.tv_sec + (double) now.tv_nsec * 1e-9;
+}
+
+static guint64
+mix_output (guint64 seen, const BenchOp *op)
+{
+  return bench_mix (seen, *(const guint64 *) op->task->output);
+}
+
+static void
+push_pass (Run *run, const BenchOp *ops)
+{
+  const BenchAdapter *adapter = run->job->adapter;
+  const BenchOp *end = ops + run->n_ops_each;
+
+  switch (run->job->workload->style) {
+  case BENCH_PUSH_PLAIN:
+  case BENCH_PUSH_PRIORITIES:
+    for (const BenchOp *op = ops; op < end; op++)
+      adapter->push (op);
+    break;
+  case BENCH_PUSH_AND_WAIT:
+    for (const BenchOp *op = ops; op < end; op++) {
+      adapter->push (op);
+      adapter->wait_var (op->write);
+      run->seen = mix_output (run->seen, op);
+    }
+    break;
+  case BENCH_PUSH_OPERATORS:
+    for (const BenchOp *op = ops; op < end; op++)
+      adapter->push_operator (run->operators[op - run->ops]);
+    break;
+  case BENCH_PUSH_ASYNC:
+    for (const BenchOp *op = ops; op < end; op++)
+      adapter->push_async (op);
+    break;
+  case BENCH_PUSH_ON_NEW_VAR:
+    for (const BenchOp *op = ops; op < end; op++) {
+      BenchOp fresh = { .task = op->task, .write = adapter->new_var (op->task->output) };
+
+      adapter->push (&fresh);
+      adapter->delete_var (fresh.write);
+    }
+    break;
+  }
+}
+
+static void
+push_share (guint index, gpointer data)
+{
+  Run *run = data;
+
+  for (guint64 pass = 0; pass < run->n_passes; pass++)
+    push_pass (run, run->ops + (gsize) index * run->n_ops_each);
+}
+
+static gpointer
+pusher_main (gpointer data)
+{
+  Pusher *pusher = data;
+
+  push_share (pusher->index, pusher->run);
+  return NULL;
+}
+
+static void
+push_all_and_wait (Run *run)
+{
+  const BenchJob *job = run->job;
+
+  if (job->adapter->host_pushers != NULL) {
+    job->adapter->host_pushers (job->n_pushers, push_share, run);
+    return;
+  }
+
+  g_autofree Pusher *others = g_new (Pusher, job->n_pushers - 1);
+
+  for (guint i = 0; i < job->n_pushers - 1; i++) {
+    others[i] = (Pusher){ .index = i + 1, .run = run };
+    if (pthread_create (&others[i].thread, NULL, pusher_main, &others[i]) != 0)
+      g_error ("Cannot start a pushing thread");
+  }
+  push_share (0, run);
+  for (guint i = 0; i < job->n_pushers - 1; i++)
+    pthread_join (others[i].thread, NULL);
+  job->adapter->wait_all ();
+}
+
+BenchTrial
+bench_trial_run (const BenchJob *job, BenchGraph *graph, guint64 n_passes)
+{
+  BenchPushStyle style = job->workload->style;
+  const BenchOp *ops = &g_array_index (graph->ops, BenchOp, 0);
+  g_autoptr (GPtrArray) operators = g_ptr_array_new_with_free_func (job->adapter->delete_operator);
+
+  for (guint i = 0; style == BENCH_PUSH_OPERATORS && i < graph->ops->len; i++)
+    g_ptr_array_add (operators, job->adapter->new_operator (&ops[i]));
+  if (style == BENCH_PUSH_ASYNC)
+    bench_completer_start (job->adapter);
+  bench_graph_reset (graph);
+
+  Run run = {
+    .job = job,
+    .ops = ops,
+    .n_ops_each = graph->ops->len / job->n_pushers,
+    .n_passes = n_passes,
+    .operators = operators->pdata,
+  };
+  BenchTrial trial = { .n_passes = n_passes, .n_ops = n_passes * graph->ops->len };
+  double start = bench_read_clock (CLOCK_MONOTONIC);
+
+  push_all_and_wait (&run);
+  trial.seconds = bench_read_clock (CLOCK_MONOTONIC) - start;
+  trial.checksum = bench_graph_get_checksum (graph) ^ run.seen;
+
+  if (style == BENCH_PUSH_ASYNC)
+    bench_completer_stop ();
+  return trial;
+}
+
+gboolean
+bench_compare_checksums (guint64 found, guint64 expected, GError **error)
+{
+  if (found != expected)
+    g_set_error (error, BENCH_ERROR, BENCH_WRONG_RESULT,
+                 "The checksum is %016" G_GINT64_MODIFIER
+                 "x, but the serial one is %016" G_GINT64_MODIFIER "x",
+                 found, expected);
+  return found == expected;
+}
+
+gboolean
+bench_trial_check (BenchTrial *trial, const BenchJob *job, BenchGraph *graph, GError **error)
+{
+  gboolean waits = job->workload->style == BENCH_PUSH_AND_WAIT;
+  const BenchOp *ops = &g_array_index (graph->ops, BenchOp, 0), *end = ops + graph->ops->len;
+  guint64 seen = 0;
+
+  bench_graph_reset (graph);
+
+  /* By the wall clock, a loop that loses its core for a while would flatter the runtime. */
+  double start = bench_read_clock (CLOCK_THREAD_CPUTIME_ID);
+
+  for (guint64 pass = 0; pass < trial->n_passes; pass++) {
+    for (const BenchOp *op = ops; op < end; op++) {
+      bench_task_run (op->task);
+      if (waits)
+        seen = mix_output (seen, op);
+    }
+  }
+  trial->serial_seconds = bench_read_clock (CLOCK_THREAD_CPUTIME_ID) - start;
+  return bench_compare_checksums (trial->checksum, bench_graph_get_checksum (graph) ^ seen, error);
+}
+
+guint64
+bench_warm_up (const BenchJob *job, BenchGraph *graph)
+{
+  guint pass_length = graph->ops->len;
+
+  if (job->n_ops > 0) {
+    bench_trial_run (job, graph, (MIN (job->n_ops, MAX_WARM_UP_OPS) - 1) / pass_length + 1);
+    return (job->n_ops - 1) / pass_length + 1;
+  }
+
+  /* One slow run may be the start of threads, or a busy moment: it takes two to end the search. */
+  double previous = 0;
+
+  for (guint64 n_passes = 1;;) {
+    double seconds = bench_trial_run (job, graph, n_passes).seconds;
+
+    if (MIN (seconds, previous) > job->seconds / 8)
+      return (guint64) ((double) n_passes * job->seconds / MIN (seconds, previous)) + 1;
+    if (seconds > job->seconds / 8) {
+      previous = seconds;
+    } else {
+      previous = 0;
+      n_passes *= 2;
+    }
+  }
+}
+
+gboolean
+bench_trial_measure (BenchTrial *trial, const BenchJob *job, BenchGraph *graph, GError **error)
+{
+  *trial = bench_trial_run (job, graph, bench_warm_up (job, graph));
+  return bench_trial_check (trial, job, graph, error);
+}
+
+void
+bench_trial_print (const BenchTrial *trial, double value, const char *unit)
+{
+  g_print ("value=%.6g unit=%s ops=%" G_GUINT64_FORMAT
+           " seconds=%.4g serial_seconds=%.4g checksum=%016" G_GINT64_MODIFIER "x\n",
+           value, unit, trial->n_ops, trial->seconds, trial->serial_seconds, trial->checksum);
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Runs a graph on the runtime, and again in a plain loop. */
+
+#pragma once
+
+#include "workload.h"
+
+#include <time.h>
+
+typedef struct {
+  guint64 n_passes;
+  guint64 n_ops;
+  guint64 checksum;
+  double seconds;        /* from the first push until all has ended */
+  double serial_seconds; /* of the plain loop, after bench_trial_check() */
+} BenchTrial;
+
+/* Starts the runtime's threads and fills its pools. Returns the passes that @job asks for. */
+guint64 bench_warm_up (const BenchJob *job, BenchGraph *graph);
+
+BenchTrial bench_trial_run (const BenchJob *job, BenchGraph *graph, guint64 n_passes);
+gboolean bench_trial_check (BenchTrial *trial, const BenchJob *job, BenchGraph *graph,
+                            GError **error);
+
+/* The three above in turn. */
+gboolean bench_trial_measure (BenchTrial *trial, const BenchJob *job, BenchGraph *graph,
+                              GError **error);
+
+/* Prints the line of a result. */
+void bench_trial_print (const BenchTrial *trial, double value, const char *unit);
+
+gboolean bench_compare_checksums (guint64 found, guint64 expected, GError **error);
+double bench_read_clock (clockid_t id);

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#pragma once
+
+#include "graph.h"
+#include "protocol.h"
+
+/* How the operations of a graph get to the runtime. */
+typedef enum {
+  BENCH_PUSH_PLAIN,
+  BENCH_PUSH_PRIORITIES,
+  BENCH_PUSH_AND_WAIT,
+  BENCH_PUSH_OPERATORS,
+  BENCH_PUSH_ASYNC,
+  BENCH_PUSH_ON_NEW_VAR,
+} BenchPushStyle;
+
+typedef struct BenchWorkload BenchWorkload;
+
+/* One invocation of a runtime's program. */
+typedef struct {
+  const BenchAdapter *adapter;
+  const BenchWorkload *workload;
+  BenchSetup setup;
+
+  guint n_ops; /* or 0 for as many as take that many seconds */
+  double seconds;
+  guint size;
+  guint grain;
+  guint n_pushers;
+} BenchJob;
+
+struct BenchWorkload {
+  const char *name;
+  const char *summary;
+  guint default_size;
+  BenchPushStyle style;
+
+  /* NULL for a workload that pushes nothing itself. */
+  BenchGraph *(*build) (const BenchJob *job);
+  /* Prints the result. Called with the runtime started, and with a graph if there is a build. */
+  gboolean (*measure) (const BenchJob *job, BenchGraph *graph, GError **error);
+  /* Optional: called before the runtime starts, while the process has one thread. */
+  gboolean (*prepare) (GError **error);
+};
+
+/* Each list ends with an entry that has no name. */
+extern const BenchWorkload bench_patterns[];
+extern const BenchWorkload bench_cholesky[];
+extern const BenchWorkload bench_gzip[];
+extern const BenchWorkload bench_probes[];
+
+BenchGraph *bench_build_independent (const BenchJob *job);
+BenchGraph *bench_build_stencil (const BenchJob *job);
+
+gboolean bench_measure_metg (const BenchJob *job, BenchGraph *graph, GError **error);
