@@ -172,6 +172,9 @@ harness_init (int *argc, char ***argv)
 {
   g_test_init (argc, argv, NULL);
   warnings_start_collecting ();
+
+  /* The first GError makes a lock inside GLib, in a way that ThreadSanitizer cannot follow. */
+  g_error_free (g_error_new_literal (TEST_ERROR, 0, "first"));
 }
 
 void
