@@ -152,21 +152,67 @@ test_limit_returns_after_the_wait (Fixture *f)
 }
 
 static void
-wait_for_b (Fixture *f, Probe *self)
+wait_for_data (Fixture *f, Probe *self)
 {
-  assert_succeeds (weft_var_wait, f->b);
+  assert_succeeds (weft_var_wait, self->script.data);
 }
 
 /* There is no cycle here, unless the wait of the first runs the second on top of it. */
 static void
 test_runs_no_stranger (Fixture *f)
 {
+  for (int indirect = FALSE; indirect <= TRUE; indirect++) {
+    assert_succeeds (weft_engine_stop, f->engine);
+    PUSH (f, WEFT_WRITES (f->b), .body = wait_for_a);
+    PUSH (f, .body = wait_for_data, .data = indirect ? f->c : f->b);
+    PUSH (f, WEFT_WRITES (f->a));
+    PUSH (f, WEFT_READS (f->b), WEFT_WRITES (f->c));
+    assert_succeeds (weft_engine_start, f->engine);
+    assert_succeeds (weft_engine_wait_all, f->engine);
+  }
+}
+
+/* Has @writer's write of a still pending when the one worker begins to wait for it. */
+static void
+run_waiter_before (Fixture *f, Script writer)
+{
   assert_succeeds (weft_engine_stop, f->engine);
-  PUSH (f, WEFT_WRITES (f->b), .body = wait_for_a);
-  PUSH (f, .body = wait_for_b);
-  PUSH (f, WEFT_WRITES (f->a));
+  writer.writes = &f->a;
+  writer.n_writes = 1;
+  writer.data = PUSH (f, .body = wait_for_a, .priority = 1);
+  probe_push (probe_new (f, &writer));
   assert_succeeds (weft_engine_start, f->engine);
   assert_succeeds (weft_engine_wait_all, f->engine);
+}
+
+static void
+push_again_until_over (Fixture *f, Probe *self)
+{
+  if (!probe_is_over (self->script.data))
+    PUSH (f, WEFT_WRITES (f->a), .body = push_again_until_over, .data = self->script.data);
+}
+
+static void
+test_ignores_later_writes (Fixture *f)
+{
+  run_waiter_before (f, (Script){ .body = push_again_until_over });
+}
+
+static void
+drop_a (Fixture *f, Probe *self)
+{
+  g_clear_pointer (&f->a, weft_var_drop);
+}
+
+static void
+test_deleted_during_the_wait (Fixture *f)
+{
+  run_waiter_before (f, (Script){ .on_destroy = drop_a });
+
+  /* A variable that was freed twice would now be handed out twice. */
+  WeftVar **fresh = fixture_new_vars (f, 2);
+
+  g_assert_true (fresh[0] != fresh[1]);
 }
 
 static void
@@ -287,6 +333,8 @@ add_nesting_tests (void)
     { "/rule-09/limit-returns-after-the-wait", test_limit_returns_after_the_wait, NEEDS_WORKERS,
       .workers = 1 },
     { "/rule-09/runs-no-stranger", test_runs_no_stranger, NEEDS_STOP, .workers = 1 },
+    { "/rule-09/ignores-later-writes", test_ignores_later_writes, NEEDS_STOP, .workers = 1 },
+    { "/rule-09/deleted-during-the-wait", test_deleted_during_the_wait, NEEDS_STOP, .workers = 1 },
     { "/rule-09/deadlock/wait-for-everything", .run = test_wait_for_everything },
     { "/rule-09/deadlock/stop-and-start", test_stop_and_start, .needs = NEEDS_STOP },
     { "/rule-09/deadlock/behind-own-access", .run = test_wait_behind_own_access },

@@ -134,6 +134,30 @@ test_many_variables (Fixture *f)
 }
 
 static void
+push_many_mentions (Fixture *f, Probe *self)
+{
+  const gsize n_vars = 5000;
+  WeftVar **vars = fixture_new_vars (f, n_vars);
+
+  PUSH (f, .reads = vars, .n_reads = n_vars, .writes = vars, .n_writes = n_vars);
+  push_increments (f->engine, f->a, self->script.data, 2000);
+  PUSH (f, .reads = vars, .n_reads = n_vars, WEFT_WRITES (f->a));
+}
+
+/* The duplicates make the first record much shorter than the space that it seems to need. */
+static void
+test_many_mentions (Fixture *f)
+{
+  guint count = 0;
+
+  for (guint round = 1; round <= 3; round++) {
+    PUSH (f, WEFT_WRITES (f->a), .body = push_many_mentions, .data = &count);
+    assert_succeeds (weft_engine_wait_all, f->engine);
+    g_assert_cmpuint (count, ==, round * 2000UL);
+  }
+}
+
+static void
 test_old_operation_outlives_many (Fixture *f)
 {
   Probe *old = HOLD (f, WEFT_WRITES (f->a), .async = TRUE, .fails = 1, .name = "veteran");
@@ -239,6 +263,44 @@ test_completion_from_an_operation (Fixture *f)
 }
 
 static void
+finish_other (Fixture *f, Probe *self)
+{
+  Probe *other = self->script.data;
+
+  other->ended_at = self->started_at;
+  weft_completion_finish (other->done, NULL);
+}
+
+static void
+push_finisher (Fixture *f, Probe *self)
+{
+  PUSH (f, WEFT_WRITES (f->b), .body = finish_other, .data = self->script.data);
+}
+
+static void
+delegate_completion (Fixture *f, Probe *self)
+{
+  PUSH (f, WEFT_WRITES (f->b), .body = push_finisher, .data = self);
+}
+
+static void
+push_delegator (Fixture *f, Probe *self)
+{
+  PUSH (f, WEFT_WRITES (f->a), .async = TRUE, .held = TRUE, .body = delegate_completion);
+}
+
+/* First the asynchronous operation is ready at its push, then it is queued behind its parent. */
+static void
+test_completion_from_a_descendant (Fixture *f)
+{
+  push_delegator (f, NULL);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  PUSH (f, WEFT_WRITES (f->a), .body = push_delegator);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  g_assert_cmpuint (weft_var_get_version (f->a), ==, 3);
+}
+
+static void
 complete_at_once (WeftRunContext *run, WeftCompletion *done, gpointer counter)
 {
   increment (run, counter, NULL);
@@ -276,12 +338,14 @@ add_push_tests (void)
     { "/push/long-name", .run = test_long_name },
     { "/push/list-macros", .run = test_list_macros },
     { "/push/many-variables", .run = test_many_variables },
+    { "/push/many-mentions", .run = test_many_mentions },
     { "/push/old-operation-outlives-many", test_old_operation_outlives_many, .needs = NEEDS_EAGER },
     { "/completion/before-return", test_completion_before_return, .needs = NEEDS_EAGER },
     { "/completion/after-return", test_completion_after_return, .needs = NEEDS_EAGER },
     { "/completion/takes-no-worker", test_pending_completion_takes_no_worker, NEEDS_WORKERS,
       .workers = 1 },
     { "/completion/from-an-operation", test_completion_from_an_operation, .needs = NEEDS_EAGER },
+    { "/completion/from-a-descendant", test_completion_from_a_descendant, .workers = 1 },
     { "/completion/long-chain", .run = test_long_chain_of_completions },
   };
 

@@ -162,12 +162,8 @@ test_set_by_a_late_cleanup (Fixture *f)
 {
   Ledger ledger = { 0 };
 
-  assert_succeeds (weft_engine_shutdown, f->engine);
+  fixture_keep_only_a (f);
   probe_delete_var (PROBE (f, .body = use_scratch, .data = &ledger), &f->a);
-  g_clear_pointer (&f->b, weft_var_drop);
-  g_clear_pointer (&f->c, weft_var_drop);
-  g_clear_pointer (&f->d, weft_var_drop);
-  g_clear_pointer (&f->engine, weft_engine_unref);
   g_assert_cmpuint (latch_get (&ledger.destroyed), ==, 1);
 }
 

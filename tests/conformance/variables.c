@@ -4,6 +4,8 @@
 
 #include "suite.h"
 
+#define LIST_LENGTH 50000
+
 static void
 test_cleanup_is_a_last_write (Fixture *f)
 {
@@ -87,17 +89,57 @@ delete_next (gpointer data)
                      &(WeftOpDesc){ .data = link + 1, .destroy = delete_next });
 }
 
-/* An engine that runs each cleanup inside the deletion overflows its stack here. */
+/* An engine that runs each cleanup inside the deletion overflows its stack on this. */
+static WeftVar **
+new_list (Fixture *f)
+{
+  WeftVar **list = fixture_new_vars (f, LIST_LENGTH + 1);
+
+  g_clear_pointer (&list[LIST_LENGTH], weft_var_drop);
+  return list;
+}
+
 static void
 test_long_list (Fixture *f)
 {
-  const gsize length = 50000;
-  WeftVar **list = fixture_new_vars (f, length + 1);
+  WeftVar **list = new_list (f);
 
-  g_clear_pointer (&list[length], weft_var_drop);
   delete_next (list);
   assert_succeeds (weft_engine_wait_all, f->engine);
-  g_assert_null (list[length - 1]);
+  g_assert_null (list[LIST_LENGTH - 1]);
+}
+
+static void
+test_long_list_after_shutdown (Fixture *f)
+{
+  WeftVar **list = new_list (f);
+
+  assert_succeeds (weft_engine_shutdown, f->engine);
+  delete_next (list);
+  g_assert_null (list[LIST_LENGTH - 1]);
+}
+
+static gboolean
+delete_a (Fixture *f, gpointer cleanup, GError **error)
+{
+  probe_delete_var (cleanup, &f->a);
+  return TRUE;
+}
+
+static void
+test_completion_outlives_all (Fixture *f)
+{
+  Probe *cleanup = PROBE (f, .async = TRUE, .held = TRUE);
+
+  fixture_keep_only_a (f);
+
+  Call *deletion = call_start (f, delete_a, cleanup);
+
+  latch_await (&cleanup->body_done, 1);
+  give_faults_a_chance ();
+  probe_release (cleanup);
+  assert_succeeds (call_finish, deletion);
+  assert_ran (cleanup);
 }
 
 static void
@@ -192,6 +234,8 @@ add_variable_tests (void)
     { "/var/delete/cleanup-needs-no-function", .run = test_cleanup_needs_no_function },
     { "/var/delete/cleanup-fails", .run = test_cleanup_fails },
     { "/var/delete/long-list", .run = test_long_list },
+    { "/var/delete/long-list-after-shutdown", .run = test_long_list_after_shutdown },
+    { "/var/delete/completion-outlives-all", .run = test_completion_outlives_all },
     { "/var/delete/null", .run = test_null },
     { "/var/outlives-the-engine", .run = test_outlives_the_engine },
     { "/var/deduplicate", .run = test_deduplicate },

@@ -136,6 +136,27 @@ test_all_is_not_starved (Fixture *f)
   check_not_starved (f, do_wait_all, 1);
 }
 
+/* Whenever the one worker is free, a later operation of the same priority is ready too. */
+static void
+test_ready_work_is_not_starved (Fixture *f)
+{
+  for (guint property = 0; property < N_PROPERTIES; property++) {
+    Probe *runner = HOLD (f, WEFT_WRITES (f->a));
+    Probe *covered = PUSH (f, WEFT_WRITES (f->b));
+    Call *wait = call_start (f, do_wait_all, NULL);
+
+    while (call_stays_blocked (wait)) {
+      Probe *next = PUSH (f, WEFT_WRITES (f->a), .property = property, .held = TRUE);
+
+      probe_release (runner);
+      runner = next;
+    }
+    assert_ran (covered);
+    probe_release (runner);
+    assert_succeeds (weft_engine_wait_all, f->engine);
+  }
+}
+
 static void
 test_waiter_runs_only_what_it_needs (Fixture *f)
 {
@@ -255,6 +276,8 @@ add_waiting_tests (void)
     { "/rule-07/all-waits-for-anything", test_all_waits_for_anything, .needs = NEEDS_EAGER },
     { "/rule-07/all-waits-for-descendants", .run = test_all_waits_for_descendants },
     { "/rule-07/all-is-not-starved", test_all_is_not_starved, .needs = NEEDS_WORKERS },
+    { "/rule-07/ready-work-is-not-starved", test_ready_work_is_not_starved, NEEDS_WORKERS,
+      .workers = 1 },
     { "/rule-08/runs-only-what-it-needs", test_waiter_runs_only_what_it_needs, NEEDS_WORKERS,
       .workers = 1 },
     { "/rule-08/runs-no-later-push", test_waiter_runs_no_later_push, NEEDS_WORKERS, .workers = 1 },

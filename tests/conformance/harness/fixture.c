@@ -73,6 +73,15 @@ fixture_new_vars (Fixture *f, gsize n)
   return list->vars;
 }
 
+void
+fixture_keep_only_a (Fixture *f)
+{
+  g_clear_pointer (&f->b, weft_var_drop);
+  g_clear_pointer (&f->c, weft_var_drop);
+  g_clear_pointer (&f->d, weft_var_drop);
+  g_clear_pointer (&f->engine, weft_engine_unref);
+}
+
 static void
 set_number (WeftSettings *settings, const char *name, guint number)
 {

@@ -49,6 +49,9 @@ gboolean engine_blocks_pushes (WeftEngine *engine);
 /* Makes @n variables, which the fixture deletes unless their slots were cleared. */
 WeftVar **fixture_new_vars (Fixture *f, gsize n);
 
+/* Gives up the engine and all variables but one, which then alone keeps the engine's memory. */
+void fixture_keep_only_a (Fixture *f);
+
 /* The steps of the fixture's tear-down, in order. */
 typedef enum {
   STAGE_BEFORE_SHUTDOWN,

@@ -143,7 +143,9 @@ delete_var (gpointer data, WeftVar *var, const WeftOpDesc *cleanup)
   pthread_mutex_lock (&self->lock);
   gboolean has_no_workers = self->is_shut_down;
   pthread_mutex_unlock (&self->lock);
-  if (has_no_workers)
+
+  /* A deletion inside a cleanup is left to the loop that runs that cleanup. */
+  if (has_no_workers && !weft_tracker_is_inside (self->tracker))
     work (0, self);
 }
 
