@@ -23,8 +23,7 @@ struct WeftEngine {
 
   atomic_size_t n_refs;
   atomic_size_t n_holds;
-  atomic_bool abandoned; /* the last reference has gone once */
-  atomic_bool closed;    /* told of a shutdown, or through with one */
+  atomic_bool closed; /* told of a shutdown, or through with one */
 };
 
 void weft_engine_finalize (WeftEngine *engine);

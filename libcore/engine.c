@@ -10,6 +10,10 @@
 #include "thread-private.h"
 #include "toolkit/scheduler-private.h"
 
+/* What the count of references becomes in place of 0. Work that ends during the shutdown, and
+ * deletions after it, may take references again, and each of those is only a hold. */
+#define ABANDONED (G_MAXSIZE / 2)
+
 static gboolean
 find_cores (WeftEngine *engine, GError **error)
 {
@@ -56,6 +60,8 @@ weft_engine_new_full (const char *type, const WeftSettings *settings, GError **e
 {
   static _Atomic (guint64) n_engines_made;
 
+  weft_prepare_errors ();
+
   WeftEngine *engine = g_try_new0 (WeftEngine, 1);
   if (engine == NULL) {
     weft_fail_memory (error, "an engine");
@@ -96,7 +102,8 @@ weft_engine_ref (WeftEngine *engine)
 {
   g_return_val_if_fail (engine != NULL, NULL);
 
-  atomic_fetch_add_explicit (&engine->n_refs, 1, memory_order_relaxed);
+  if (atomic_fetch_add_explicit (&engine->n_refs, 1, memory_order_relaxed) >= ABANDONED)
+    weft_engine_hold (engine);
   return engine;
 }
 
@@ -128,13 +135,15 @@ weft_engine_unref (WeftEngine *engine)
 {
   g_return_if_fail (engine != NULL);
 
-  if (atomic_fetch_sub_explicit (&engine->n_refs, 1, memory_order_acq_rel) != 1)
-    return;
-  /* Work that ends during the shutdown, and deletions after it, may take references again. */
-  if (atomic_exchange_explicit (&engine->abandoned, TRUE, memory_order_relaxed))
-    return;
+  gsize n_refs = atomic_load_explicit (&engine->n_refs, memory_order_relaxed);
+  while (!atomic_compare_exchange_weak_explicit (&engine->n_refs, &n_refs,
+                                                 n_refs == 1 ? ABANDONED : n_refs - 1,
+                                                 memory_order_acq_rel, memory_order_relaxed))
+    continue;
 
-  if (weft_engine_shutdown (engine, NULL))
+  if (n_refs > 1 && n_refs < ABANDONED)
+    return;
+  if (n_refs > ABANDONED || weft_engine_shutdown (engine, NULL))
     weft_engine_release (engine);
   else
     reap_later (engine);

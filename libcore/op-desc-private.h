@@ -19,7 +19,16 @@ weft_op_desc_import (WeftOpDesc *desc, const WeftOpDesc *op, gsize op_size, GErr
   if (G_UNLIKELY (op == NULL || op_size != sizeof *desc))
     return weft_op_desc_import_resized (desc, op, op_size, error);
 
-  *desc = *op;
+  /* Field by field, as the caller has just written it. A wider load could not be served from the
+   * store buffer, and would wait for the cache misses of the push before. */
+  const volatile WeftOpDesc *given = op;
+  *desc = (WeftOpDesc){ given->func,     given->async_func,
+                        given->data,     given->data_size,
+                        given->destroy,  given->reads,
+                        given->n_reads,  given->writes,
+                        given->n_writes, { given->context.type, given->context.id },
+                        given->property, given->flags,
+                        given->priority, given->name };
   return TRUE;
 }
 

@@ -71,9 +71,12 @@ weft_run_context_begin (WeftRunContext *run, WeftContext context, const GError *
   if (gpu != get_gpu (context))
     return weft_fail_argument (error, "The run context was made for another device");
 
+  if (gpu != WEFT_NO_GPU && !weft_station_bind (run->station, &run->previous_gpu, error))
+    return FALSE;
+
   run->context = context;
   run->inherited = inherited;
-  return gpu == WEFT_NO_GPU || weft_station_bind (run->station, &run->previous_gpu, error);
+  return TRUE;
 }
 
 gboolean

@@ -2,7 +2,7 @@
 
 #include "thread-private.h"
 
-#include <weft/weft-error.h>
+#include "fail-private.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -49,14 +49,6 @@ run_thread (void *data)
   return launch.func (launch.data);
 }
 
-/* GLib makes a lock for the first GError of the process, and publishes it in a way that
- * ThreadSanitizer cannot see. Two workers that fail at once would be reported as a race. */
-static void
-make_first_error (void)
-{
-  g_error_free (g_error_new_literal (WEFT_ERROR, WEFT_ERROR_FAILED, ""));
-}
-
 /* The thread inherits the mask, so there is no moment at which a signal could reach it. */
 static int
 create_with_signals_blocked (pthread_t *thread, Launch *launch)
@@ -76,11 +68,10 @@ gboolean
 weft_thread_start (pthread_t *thread, const char *name, guint index, void *(*func) (void *),
                    void *data, GError **error)
 {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   Launch *launch = g_try_new (Launch, 1);
   int status = ENOMEM;
 
-  pthread_once (&once, make_first_error);
+  weft_prepare_errors ();
 
   if (launch != NULL) {
     *launch = (Launch){ .func = func, .data = data };

@@ -3,12 +3,14 @@
 /* NaiveEngine: a push runs its operation on the calling thread.
  *
  * A push that may not wait (a nested one, a deletion, one while stopped) leaves its operation with
- * the tracker. When that becomes ready it goes to the queue, and the thread that made it so runs
- * it next. */
+ * the tracker. Whichever call ends what held that up runs it next. */
 
 #include <weft/weft-plugin.h>
 
 #include <stdatomic.h>
+
+/* A cleanup that deletes the next variable of a long list must not use up the stack. */
+#define MAX_DELETION_DEPTH 32
 
 typedef enum {
   RUNNING,
@@ -19,14 +21,22 @@ typedef enum {
 typedef struct {
   WeftEngine *engine;
   WeftTracker *tracker;
-  WeftReadyQueue *queue;
-  /* Sequentially consistent, as is the queue: a start sees an operation, or its pusher the start.
-   */
+  /* Ready operations that belong to no call. Any call from outside an operation runs them. */
+  WeftReadyQueue *strays;
+  /* Sequentially consistent, as is the queue: a start sees a stray, or its pusher the start. */
   _Atomic (State) state;
 } Naive;
 
-/* The engine whose queue this thread is working through. */
-static _Thread_local Naive *draining;
+/* A call that is running operations. It runs only those that it has released itself, so no
+ * operation finds a stranger on top of it, and a long queue costs no stack. */
+typedef struct Call {
+  Naive *engine;
+  WeftReadyQueue *released; /* NULL until there is one */
+  struct Call *outer;
+  guint depth;
+} Call;
+
+static _Thread_local Call *innermost_call;
 
 static gboolean
 is_stopped (Naive *self)
@@ -37,51 +47,53 @@ is_stopped (Naive *self)
 static void
 enqueue (WeftOp *op, gpointer data)
 {
-  weft_ready_queue_push (((Naive *) data)->queue, op);
-}
+  Naive *self = data;
+  Call *call = innermost_call;
+  WeftReadyQueue *queue = NULL;
 
-/* Runs the queue until it is empty, or until @awaited, if not NULL, has no writer left. */
-static void
-drain (Naive *self, WeftVar *awaited)
-{
-  WeftOp *op;
-
-  while (!is_stopped (self) &&
-         (awaited == NULL || weft_tracker_has_writer (self->tracker, awaited)) &&
-         (op = weft_ready_queue_pop (self->queue)) != NULL) {
-    Naive *outer = draining;
-
-    draining = self;
-    weft_tracker_run_to_end (self->tracker, op);
-    draining = outer;
+  if (call != NULL && call->engine == self) {
+    if (call->released == NULL)
+      call->released = weft_ready_queue_new (NULL);
+    queue = call->released;
   }
+  weft_ready_queue_push (queue != NULL ? queue : self->strays, op);
 }
 
-/* An outer loop gets to the queue soon enough, and a long queue then costs no stack. */
-static void
-drain_unless_draining (Naive *self)
+static WeftOp *
+pop_released (const Call *call)
 {
-  if (draining != self)
-    drain (self, NULL);
+  return call->released != NULL ? weft_ready_queue_pop (call->released) : NULL;
 }
 
+/* Runs @op, if not NULL, and all that it releases. */
 static void
-run (Naive *self, WeftOp *op, gboolean may_wait)
+run (Naive *self, WeftOp *op, gboolean is_nested)
 {
-  /* If the operation drops the last reference, the shutdown comes after it, on this thread. */
+  Call *outer = innermost_call;
+  Call call = { .engine = self, .outer = outer, .depth = outer != NULL ? outer->depth + 1 : 0 };
+
+  innermost_call = &call;
+  do {
+    for (; op != NULL; op = pop_released (&call)) {
+      if (is_stopped (self))
+        weft_ready_queue_push (self->strays, op);
+      else
+        weft_tracker_run_to_end (self->tracker, op);
+    }
+  } while (!is_nested && !is_stopped (self) && (op = weft_ready_queue_pop (self->strays)) != NULL);
+  innermost_call = outer;
+
+  if (call.released != NULL)
+    weft_ready_queue_free (call.released);
+}
+
+/* If an operation drops the last reference, the shutdown comes after it, on this thread. */
+static void
+run_with_reference (Naive *self, WeftOp *op, gboolean is_nested)
+{
   WeftEngine *engine = weft_engine_ref (self->engine);
 
-  if (is_stopped (self)) {
-    if (weft_tracker_submit (self->tracker, op))
-      enqueue (op, self);
-  } else if (may_wait) {
-    weft_tracker_await (self->tracker, op);
-    weft_tracker_run_to_end (self->tracker, op);
-  } else if (weft_tracker_submit (self->tracker, op)) {
-    weft_tracker_run_to_end (self->tracker, op);
-  }
-
-  drain_unless_draining (self);
+  run (self, op, is_nested);
   weft_engine_unref (engine);
 }
 
@@ -89,31 +101,57 @@ static gboolean
 push (gpointer data, const WeftOpDesc *desc, GError **error)
 {
   Naive *self = data;
+  gboolean is_nested = weft_tracker_is_inside (self->tracker);
   WeftOp *op = weft_tracker_add (self->tracker, desc, error);
 
-  if (op != NULL)
-    run (self, op, !weft_tracker_is_inside (self->tracker));
-  return op != NULL;
+  if (op == NULL)
+    return FALSE;
+
+  if (!is_nested && !is_stopped (self))
+    weft_tracker_await (self->tracker, op);
+  else if (!weft_tracker_submit (self->tracker, op))
+    return TRUE;
+
+  run_with_reference (self, op, is_nested);
+  return TRUE;
 }
 
 static void
 delete_var (gpointer data, WeftVar *var, const WeftOpDesc *cleanup)
 {
   Naive *self = data;
+  gboolean is_nested = weft_tracker_is_inside (self->tracker);
   WeftOp *op = weft_tracker_delete_var (self->tracker, var, cleanup);
 
-  if (op != NULL)
-    run (self, op, FALSE);
+  if (op == NULL || !weft_tracker_submit (self->tracker, op))
+    return;
+
+  if (is_nested && innermost_call != NULL && innermost_call->depth >= MAX_DELETION_DEPTH)
+    enqueue (op, self);
+  else
+    run_with_reference (self, op, is_nested);
 }
 
 static gboolean
 wait_var (gpointer data, WeftVar *var, GError **error)
 {
   Naive *self = data;
+  Call *calls = innermost_call;
+  WeftOp *op;
 
-  if (weft_tracker_is_inside (self->tracker))
-    drain (self, var);
-  return weft_tracker_wait_var (self->tracker, var, error);
+  if (!weft_tracker_is_inside (self->tracker))
+    return weft_tracker_wait_var (self->tracker, var, error);
+
+  /* The wait may need what the calls below it have yet to run, or what it releases itself. */
+  for (const Call *call = calls; call != NULL; call = call->outer) {
+    while (call->engine == self && (op = pop_released (call)) != NULL)
+      weft_ready_queue_push (self->strays, op);
+  }
+
+  innermost_call = NULL;
+  gboolean succeeded = weft_tracker_wait_var_running (self->tracker, var, self->strays, error);
+  innermost_call = calls;
+  return succeeded;
 }
 
 static gboolean
@@ -155,10 +193,8 @@ start (gpointer data, GError **error)
   if (!check_outside (self, error))
     return FALSE;
 
-  WeftEngine *engine = weft_engine_ref (self->engine);
   change_state (self, STOPPED, RUNNING);
-  drain (self, NULL);
-  weft_engine_unref (engine);
+  run_with_reference (self, NULL, FALSE);
   return TRUE;
 }
 
@@ -171,7 +207,7 @@ shut_down (gpointer data, GError **error)
     return FALSE;
 
   atomic_store_explicit (&self->state, ENDING, memory_order_seq_cst);
-  drain (self, NULL);
+  run (self, NULL, FALSE);
   return weft_tracker_shutdown (self->tracker, error);
 }
 
@@ -210,7 +246,7 @@ finalize (gpointer data)
 {
   Naive *self = data;
 
-  weft_ready_queue_free (self->queue);
+  weft_ready_queue_free (self->strays);
   weft_tracker_free (self->tracker);
   g_free (self);
 }
@@ -222,8 +258,8 @@ create (WeftEngine *engine, GError **error)
 
   self->engine = engine;
   self->tracker = weft_tracker_new (engine, enqueue, self, error);
-  self->queue = self->tracker != NULL ? weft_ready_queue_new (error) : NULL;
-  if (self->queue == NULL)
+  self->strays = self->tracker != NULL ? weft_ready_queue_new (error) : NULL;
+  if (self->strays == NULL)
     g_clear_pointer (&self, finalize);
   return self;
 }

@@ -57,7 +57,7 @@ gboolean weft_arena_grow (WeftArena *arena, WeftChunkStore *store, gsize size);
 static inline gpointer
 weft_arena_reserve (WeftArena *arena, WeftChunkStore *store, gsize size)
 {
-  if (G_UNLIKELY ((gsize) (arena->end - arena->position) < size) &&
+  if (G_UNLIKELY (arena->end - arena->position < (gssize) size) &&
       !weft_arena_grow (arena, store, size))
     return NULL;
   return arena->position;

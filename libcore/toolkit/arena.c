@@ -91,7 +91,8 @@ open_chunk (WeftArena *arena, WeftChunkStore *store, gsize size)
 
   arena->chunk = chunk;
   arena->position = chunk->records;
-  arena->end = chunk->records + capacity;
+  /* Whatever an oversized record leaves over stays unused, which keeps all offsets small. */
+  arena->end = is_oversized ? chunk->records : chunk->records + capacity;
   arena->n_records = 0;
   return TRUE;
 }

@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Failures, and the marks that they leave on variables.
- *
- * A failure remembers how many operations had been pushed when it was reported, and skips only
- * those. So push order alone decides what runs, however late an operation comes to look.
- *
- * All of this is off the hot path, under one mutex. */
+/* The failures of one tracker, and who is told of them. All of this is off the hot path, under one
+ * mutex. */
 
 #pragma once
 

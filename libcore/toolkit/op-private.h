@@ -21,6 +21,7 @@ enum {
   WEFT_OP_IS_NAMED = 1 << 1,
   WEFT_OP_IGNORES_MARKS = 1 << 2,
   WEFT_OP_IS_DELETION = 1 << 3,
+  WEFT_OP_IS_NESTED = 1 << 4,
 };
 
 /* After the accesses come, each only if needed: a WeftOpCompletion, the name, the data. */
@@ -131,10 +132,20 @@ weft_op_resolve (WeftOp *op)
   return TRUE;
 }
 
-/* For a queue of ready operations: by priority, then push order. */
+/* For a queue of ready operations: by priority, then push order. Among equals the hurried come
+ * before the others, and the newest of them first. */
 static inline void
-weft_op_enqueue (WeftOp *op, WeftQueue *queue)
+weft_op_enqueue (WeftOp *op, WeftQueue *queue, gboolean is_hurried)
 {
-  op->node.key = (guint64) ((gint64) G_MAXINT32 - op->priority);
+  guint64 rank = is_hurried ? G_MAXINT32 - (op->node.seq & G_MAXINT32) : G_MAXUINT32;
+
+  op->node.key = (guint64) ((gint64) G_MAXINT32 - op->priority) << 32 | rank;
   weft_queue_insert (queue, &op->node);
+}
+
+/* @op is in a queue of ready operations. */
+static inline gboolean
+weft_op_is_hurried (const WeftOp *op)
+{
+  return (guint32) op->node.key != G_MAXUINT32;
 }

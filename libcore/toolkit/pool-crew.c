@@ -7,6 +7,7 @@
 #include "thread-private.h"
 
 #define SETTLED 1U
+#define SPAWN_PAUSE (10 * WEFT_MILLISECOND)
 
 void
 weft_pool_signal (WeftPool *pool, WeftSignal *signal, guint bits)
@@ -36,7 +37,7 @@ weft_pool_call_watcher (WeftPool *pool)
   if (sleeper != NULL) {
     pool->n_watchers++;
     weft_pool_signal (pool, ((WeftStandby *) sleeper->data)->signal, WEFT_STANDBY_CALLED);
-  } else if (!pool->is_short_of_threads || are_all_threads_waiting (pool)) {
+  } else if (weft_now () >= pool->next_spawn || are_all_threads_waiting (pool)) {
     pool->n_watchers++;
     pool->n_threads++;
     pool->n_to_spawn++;
@@ -80,20 +81,15 @@ do_without_thread (WeftPool *pool)
 {
   pool->n_watchers--;
   pool->n_threads--;
-  pool->is_short_of_threads = TRUE;
+  pool->next_spawn = weft_now () + SPAWN_PAUSE;
 
   if (!are_all_threads_waiting (pool)) {
     weft_pool_cover (pool);
     return;
   }
 
-  for (GList *link = pool->blocked.tail; link != NULL; link = link->prev) {
-    const WeftStandby *standby = link->data;
-    if (standby->is_worker) {
-      weft_pool_signal (pool, standby->signal, WEFT_STANDBY_STARVED);
-      break;
-    }
-  }
+  if (pool->starvable.tail != NULL)
+    weft_pool_signal (pool, pool->starvable.tail->data, WEFT_STANDBY_STARVED);
   tell_if_settled (pool);
 }
 
@@ -179,10 +175,7 @@ weft_pool_thaw (WeftPool *pool)
 {
   weft_pool_lock (pool);
   atomic_store_explicit (&pool->is_frozen, FALSE, memory_order_relaxed);
-  while (pool->resuming.head != NULL && weft_pool_has_free_seat (pool)) {
-    weft_counter_add (&pool->n_seated, 1);
-    weft_pool_seat_standby (pool, pool->resuming.head->data, &pool->resuming);
-  }
+  weft_pool_seat_resuming (pool);
   weft_pool_cover (pool);
   weft_pool_unlock (pool);
 }

@@ -58,12 +58,14 @@ typedef struct WeftPool {
   guint n_watchers;
   atomic_uint n_ready;
   WeftOp *cursor;            /* the next record of the stream, or an end mark */
-  guint64 n_seen;            /* the stream's n_published when it was last read */
+  _Atomic (guint64) n_seen;  /* the stream's n_published when it was last read */
   _Atomic (guint64) n_read;  /* from the stream */
   _Atomic (guint64) n_taken; /* from the stream and the ready queue */
   WeftQueue ready;
 
   WeftChunk *cursor_chunk;
+  _Atomic (gint64) next_look;  /* when a worker may read n_published again */
+  _Atomic (gint64) last_brisk; /* when a worker last found its operations short */
   atomic_uint n_resuming;
   guint n_lingering;
   WeftSignal *napper;
@@ -71,10 +73,13 @@ typedef struct WeftPool {
   GQueue blocked;  /* in a wait, inside an operation */
   GQueue resuming; /* their wait is over, and all seats are taken */
 
+  guint64 hurry_until; /* the last seq that a blocked operation may be waiting for */
+
   guint n_threads;
   guint n_waiting_threads; /* those that are inside an operation and have no seat */
+  GQueue starvable; /* the signals of those of them that are blocked, here or in another pool */
   atomic_uint n_threads_ever;
-  gboolean is_short_of_threads;
+  gint64 next_spawn;     /* after a failure, when to try again */
   gboolean is_dismissed; /* idle workers exit */
   WeftSignal *on_settled;
   gboolean has_exited_thread;
@@ -107,9 +112,16 @@ void weft_pool_remove_ready (WeftPool *pool, WeftOp *op);
 /* Resolves the whole stream, so that all that is ready is in the ready queue. */
 void weft_pool_sort_stream (WeftPool *pool);
 
+/* For an operation that is about to block. Each block costs a thread, so until no more are blocked
+ * the pool finishes what operations have pushed so far before it starts on others. */
+void weft_pool_hurry_nested (WeftPool *pool);
+
 /* Gives the caller's seat to a thread that resumes, or frees it. */
 void weft_pool_leave_seat (WeftPool *pool);
 void weft_pool_seat_standby (WeftPool *pool, WeftStandby *standby, GQueue *list);
+
+/* Gives the free seats to the threads that resume. */
+void weft_pool_seat_resuming (WeftPool *pool);
 
 /* pool-crew.c: calling, starting and ending threads. */
 
@@ -190,17 +202,20 @@ weft_pool_count_backlog (WeftPool *pool)
   return weft_counter_get (&pool->n_ready) + (n_published > n_read ? n_published - n_read : 0);
 }
 
+/* Reads the pusher's line. */
+static inline void
+weft_pool_look_at_stream (WeftPool *pool)
+{
+  weft_counter_set (&pool->n_seen,
+                    atomic_load_explicit (&pool->stream.n_published, memory_order_acquire));
+}
+
+/* The next of the records that were there at the last look, or NULL. */
 static inline WeftOp *
 weft_pool_peek_stream (WeftPool *pool)
 {
-  guint64 n_read = weft_counter_get (&pool->n_read);
-
-  /* The pusher's line is read only when all that was seen there is used up. */
-  if (n_read == pool->n_seen) {
-    pool->n_seen = atomic_load_explicit (&pool->stream.n_published, memory_order_acquire);
-    if (n_read == pool->n_seen)
-      return NULL;
-  }
+  if (weft_counter_get (&pool->n_read) == weft_counter_get (&pool->n_seen))
+    return NULL;
   if (G_UNLIKELY (pool->cursor->node.next == NULL))
     weft_pool_skip_end_mark (pool);
   return pool->cursor;
@@ -213,16 +228,28 @@ weft_pool_advance_stream (WeftPool *pool)
   weft_counter_add (&pool->n_read, 1);
 }
 
-/* The operation to take next, or NULL. All in the stream have priority 0, and may not be ready. */
-static inline WeftOp *
-weft_pool_peek (WeftPool *pool)
+/* The operation to take next, or NULL. All in the stream have priority 0, and may not be ready.
+ * Unless @may_look, it looks at the stream only as far as order and fairness demand. */
+G_ALWAYS_INLINE static inline WeftOp *
+weft_pool_peek (WeftPool *pool, gboolean may_look)
 {
   WeftOp *ready = weft_op_from_node (weft_queue_peek (&pool->ready));
-  if (ready != NULL && ready->priority >= 0)
-    return ready;
+
+  if (ready != NULL) {
+    if (ready->priority > 0 || (ready->priority == 0 && weft_op_is_hurried (ready)))
+      return ready;
+    may_look |= ready->priority < 0 || weft_counter_get (&pool->n_taken) % 64 == 0;
+  }
 
   WeftOp *streamed = weft_pool_peek_stream (pool);
-  return streamed != NULL ? streamed : ready;
+  if (streamed == NULL && may_look) {
+    weft_pool_look_at_stream (pool);
+    streamed = weft_pool_peek_stream (pool);
+  }
+
+  if (ready == NULL || streamed == NULL)
+    return ready != NULL ? ready : streamed;
+  return ready->priority == 0 && ready->node.seq < streamed->node.seq ? ready : streamed;
 }
 
 static inline void

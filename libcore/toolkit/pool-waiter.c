@@ -34,7 +34,7 @@ swap_team_size (WeftPool *pool, guint size)
 static WeftOp *
 peek_needed (WeftPool *pool, WeftWait *wait)
 {
-  WeftOp *op = weft_pool_peek (pool);
+  WeftOp *op = weft_pool_peek (pool, TRUE);
 
   return op != NULL && weft_wait_needs (wait, op) && may_run (pool, op, FALSE) ? op : NULL;
 }
@@ -63,6 +63,12 @@ work_as_guest (WeftPool *pool, WeftWait *wait, WeftOp *op)
     weft_pool_unlock (pool);
   }
 
+  /* A stop empties the rack as soon as the seats are free. */
+  if (runner.run.station != NULL) {
+    weft_pool_unlock (pool);
+    weft_run_context_leave (&runner.run);
+    weft_pool_lock (pool);
+  }
   weft_pool_leave_seat (pool);
   weft_pool_unlock (pool);
   weft_runner_close (&runner);
@@ -144,10 +150,7 @@ regain_seat (WeftSeat seat)
   WeftStandby standby = { .link.data = &standby, .signal = &signal, .is_worker = seat.is_worker };
 
   g_queue_push_tail_link (&pool->resuming, &standby.link);
-  if (weft_pool_has_free_seat (pool)) {
-    weft_counter_add (&pool->n_seated, 1);
-    weft_pool_seat_standby (pool, &standby, &pool->resuming);
-  }
+  weft_pool_seat_resuming (pool);
   weft_counter_set (&pool->n_resuming, pool->resuming.length);
   weft_pool_unlock (pool);
 
@@ -229,6 +232,34 @@ weft_pool_hand_to_waiter (WeftPool *pool, WeftOp *op)
   return FALSE;
 }
 
+/* The pool that counts the calling thread among its own, or NULL. */
+static WeftPool *
+find_home (const WeftTracker *tracker)
+{
+  for (const WeftRunner *runner = weft_innermost_runner; runner != NULL; runner = runner->outer) {
+    if (runner->tracker == tracker && runner->seat.is_worker)
+      return runner->seat.pool;
+  }
+  return NULL;
+}
+
+static void
+set_starvable (WeftPool *home, GList *link, gboolean is_starvable)
+{
+  if (home == NULL)
+    return;
+
+  weft_pool_lock (home);
+  if (is_starvable) {
+    g_queue_push_tail_link (&home->starvable, link);
+    /* If the thread is abroad, a spawn may have failed when there was nobody to tell. */
+    weft_pool_keep_covered (home);
+  } else {
+    g_queue_unlink (&home->starvable, link);
+  }
+  weft_pool_unlock (home);
+}
+
 /* Sleeps without the seat, and returns with it. Gives FALSE if the pool ran out of threads. */
 static gboolean
 block (WeftSeat seat, WeftWait *wait)
@@ -238,14 +269,19 @@ block (WeftSeat seat, WeftWait *wait)
   WeftStandby standby = {
     .link.data = &standby, .signal = wait->signal, .is_worker = seat.is_worker, .wait = wait
   };
+  WeftPool *home = find_home (pool->tracker);
+  GList starvable = { .data = wait->signal };
 
   atomic_fetch_add_explicit (&wait->var->n_blocked_waiters, 1, memory_order_relaxed);
+  set_starvable (home, &starvable, TRUE);
   weft_pool_lock (pool);
+  weft_pool_hurry_nested (pool);
   g_queue_push_tail_link (&pool->blocked, &standby.link);
   give_up_seat (seat);
 
   weft_wait_sleep (wait, pool_bits);
 
+  set_starvable (home, &starvable, FALSE);
   atomic_fetch_sub_explicit (&wait->var->n_blocked_waiters, 1, memory_order_relaxed);
   weft_pool_lock (pool);
   guint bits = weft_signal_test (wait->signal, pool_bits);

@@ -1,30 +1,23 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* A worker's life: it watches, takes a seat, works, lingers, and watches again or sleeps.
- *
- * Two threads on tiny operations are slower than one, because each operation then drags cache lines
- * from core to core. So a worker takes or keeps a seat only when the others are not getting through
- * the work faster than that. */
+/* A worker's life: it watches, takes a seat, works, lingers, and watches again or sleeps. */
 
-#include "pool-private.h"
+#include "pool-pace-private.h"
 
 #include "engine-private.h"
 
 #include <sys/prctl.h>
 
-/* Operations that follow each other more closely than this are not worth sharing. */
-#define CROWDED_PACE 250
-#define PACE_WINDOW (2 * WEFT_MICROSECOND)
-#define OPS_BETWEEN_PACE_CHECKS 128
-
 /* A watcher may need two naps to see that the others are stuck, and has 100 µs. */
 #define NAP_TIME (40 * WEFT_MICROSECOND)
 #define TIMER_SLACK (5 * WEFT_MICROSECOND)
 
-/* Each look takes a line from the pusher, so they get rarer. */
+/* A worker that follows on the pusher's heels takes from it the very lines that it is writing. So
+ * it lets some records gather between two looks at the stream. */
+#define LOOK_INTERVAL (4 * WEFT_MICROSECOND)
+
 #define LINGER_TIME (50 * WEFT_MICROSECOND)
-#define FIRST_LINGER_PAUSE 250
-#define LONGEST_LINGER_PAUSE (2 * WEFT_MICROSECOND)
+#define LINGER_PAUSE 100
 
 /* Sleepers beyond the pool's limit, kept for the next operations that wait. */
 #define MAX_SPARE_THREADS 8
@@ -33,90 +26,85 @@ typedef struct {
   WeftPool *pool;
   WeftRunner runner;
   WeftSignal signal;
+
+  gboolean steps_back; /* it leaves its seat to the others, and naps before it looks again */
+  guint n_runs;
+  guint n_parks_in_a_row;
+  gint64 last_pace_check;
 } Worker;
 
-typedef struct {
-  gint64 time;
-  guint64 n_taken;
-} Sample;
-
-static Sample
-sample (WeftPool *pool)
-{
-  return (Sample){ .time = weft_now (), .n_taken = weft_counter_get (&pool->n_taken) };
-}
-
-/* Without the lock. Gives how many operations the others took meanwhile. */
-static guint64
-observe (WeftPool *pool)
-{
-  Sample start = sample (pool);
-
-  weft_spin_until (start.time + PACE_WINDOW);
-  return weft_counter_get (&pool->n_taken) - start.n_taken;
-}
-
 static gboolean
-is_crowded (guint64 n_taken, gint64 duration, guint n_takers)
+is_time_to_look (WeftPool *pool, gint64 now)
 {
-  return n_takers > 0 && n_taken * CROWDED_PACE > (guint64) duration * n_takers;
-}
-
-/* Without the lock, from a seat. @since is when this was last asked. */
-static gboolean
-is_in_the_way (WeftPool *pool, gint64 *since)
-{
-  guint n_others = weft_counter_get (&pool->n_seated) - 1;
-  if (n_others == 0)
+  if (now < weft_counter_get (&pool->next_look))
     return FALSE;
 
-  /* If its own operations are long, that settles it at no cost. */
-  gint64 now = weft_now ();
-  gboolean are_short = now - *since < (gint64) OPS_BETWEEN_PACE_CHECKS * 3 * CROWDED_PACE;
-  *since = now;
-  return are_short && is_crowded (observe (pool), PACE_WINDOW, n_others);
+  weft_counter_set (&pool->next_look, now + LOOK_INTERVAL);
+  return TRUE;
 }
 
 static gboolean
-has_news (WeftPool *pool)
+has_news (WeftPool *pool, gint64 now)
 {
-  return weft_pool_count_backlog (pool) > 0 || weft_pool_wants_seat_back (pool) ||
-         atomic_load_explicit (&pool->has_quick_waiter, memory_order_relaxed);
+  return weft_counter_get (&pool->n_ready) > 0 ||
+         weft_counter_get (&pool->n_seen) != weft_counter_get (&pool->n_read) ||
+         weft_pool_wants_seat_back (pool) ||
+         atomic_load_explicit (&pool->has_quick_waiter, memory_order_relaxed) ||
+         (is_time_to_look (pool, now) && weft_pool_count_backlog (pool) > 0);
 }
 
-/* Spins in its seat for more work. Gives FALSE if it had better leave. */
+/* Without the lock. */
 static gboolean
+spin_for_news (WeftPool *pool, gint64 deadline)
+{
+  for (gint64 now = weft_now (); now < deadline; now = weft_spin_until (now + LINGER_PAUSE)) {
+    if (has_news (pool, now))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* For a worker that has run out of work: waits in its seat for more. NULL means to leave. */
+static WeftOp *
 linger (Worker *worker)
 {
   WeftPool *pool = worker->pool;
-  gboolean found = FALSE;
+  gint64 now = weft_now ();
 
   /* One core is left for whoever is to bring the work. */
   if (pool->n_lingering + 1 >= pool->tracker->engine->n_usable_cores)
-    return FALSE;
+    return weft_pool_peek (pool, TRUE);
 
-  pool->n_lingering++;
-  weft_pool_keep_covered (pool);
-  weft_pool_unlock (pool);
-  weft_runner_flush (&worker->runner);
+  WeftOp *op = weft_pool_peek (pool, is_time_to_look (pool, now));
+  for (gboolean has_hope = TRUE; op == NULL && has_hope;) {
+    pool->n_lingering++;
+    weft_pool_keep_covered (pool);
+    weft_pool_unlock (pool);
+    weft_runner_flush (&worker->runner);
+    has_hope = spin_for_news (pool, now + LINGER_TIME);
+    weft_pool_lock (pool);
+    pool->n_lingering--;
 
-  gint64 now = weft_now ();
-  gint64 deadline = now + LINGER_TIME;
-  for (gint64 pause = FIRST_LINGER_PAUSE; !found && now < deadline;
-       pause = MIN (2 * pause, LONGEST_LINGER_PAUSE)) {
-    now = weft_spin_until (now + pause);
-    found = has_news (pool);
+    /* A thread that pushes and waits in turn does best if nobody snatches its operations. */
+    if (atomic_exchange_explicit (&pool->has_quick_waiter, FALSE, memory_order_relaxed) ||
+        weft_pool_wants_seat_back (pool))
+      return NULL;
+    op = weft_pool_peek (pool, TRUE);
   }
+  return op;
+}
 
-  weft_pool_lock (pool);
-  pool->n_lingering--;
-
-  /* A thread that pushes and waits in turn does best if nobody snatches its operations. */
-  if (atomic_load_explicit (&pool->has_quick_waiter, memory_order_relaxed)) {
-    atomic_store_explicit (&pool->has_quick_waiter, FALSE, memory_order_relaxed);
-    return FALSE;
+/* Without the lock. */
+static inline void
+offer (Worker *worker, WeftOp *op)
+{
+  if (G_LIKELY (weft_runner_offer (&worker->runner, op))) {
+    worker->n_parks_in_a_row = 0;
+    if (G_UNLIKELY (++worker->n_runs % WEFT_RUNS_BETWEEN_PACE_CHECKS == 0))
+      worker->steps_back = weft_pace_is_in_the_way (worker->pool, &worker->last_pace_check);
+  } else if (++worker->n_parks_in_a_row % WEFT_PARKS_BEFORE_PACE_CHECK == 0) {
+    worker->steps_back = weft_pace_is_too_far_ahead (worker->pool);
   }
-  return found;
 }
 
 /* With the lock and a seat. Returns with the lock, as a watcher. */
@@ -125,16 +113,14 @@ work (Worker *worker)
 {
   WeftPool *pool = worker->pool;
   WeftRunner *runner = &worker->runner;
-  gint64 last_check = weft_now ();
-  gboolean steps_back = FALSE;
 
-  for (guint n_ops = 1; !weft_pool_wants_seat_back (pool) && !steps_back;) {
-    WeftOp *op = weft_pool_peek (pool);
-    if (op == NULL) {
-      if (linger (worker))
-        continue;
+  worker->n_runs = worker->n_parks_in_a_row = 0;
+  worker->last_pace_check = weft_now ();
+
+  while (!weft_pool_wants_seat_back (pool) && !worker->steps_back) {
+    WeftOp *op = weft_pool_peek (pool, FALSE);
+    if (G_UNLIKELY (op == NULL) && (op = linger (worker)) == NULL)
       break;
-    }
 
     weft_pool_take (pool, op);
     if (G_UNLIKELY (pool->blocked.head != NULL) && weft_pool_hand_to_waiter (pool, op)) {
@@ -144,39 +130,18 @@ work (Worker *worker)
     weft_pool_keep_covered (pool);
     weft_pool_unlock (pool);
 
-    weft_runner_offer (runner, op);
-    if (G_UNLIKELY (n_ops++ % OPS_BETWEEN_PACE_CHECKS == 0))
-      steps_back = is_in_the_way (pool, &last_check);
+    offer (worker, op);
 
     if (G_LIKELY (runner->released.first == NULL))
       weft_pool_lock (pool);
     else
       weft_pool_lock_with_released (pool, runner);
-    steps_back = steps_back && weft_counter_get (&pool->n_seated) > 1;
+    if (G_UNLIKELY (worker->steps_back) && weft_counter_get (&pool->n_seated) == 1)
+      worker->steps_back = FALSE;
   }
 
   pool->n_watchers++;
   weft_pool_leave_seat (pool);
-}
-
-/* Without the lock. @last is from before the watcher's nap, if its time is not 0. */
-static gboolean
-is_needed (WeftPool *pool, const Sample *last)
-{
-  guint64 backlog = weft_pool_count_backlog (pool);
-  if (backlog == 0 || !weft_pool_has_free_seat (pool))
-    return FALSE;
-
-  /* The nap counts first: on waking, a watcher may displace the very worker that it observes. */
-  Sample now = sample (pool);
-  guint n_seated = weft_counter_get (&pool->n_seated);
-  if (last->time != 0 &&
-      is_crowded (now.n_taken - last->n_taken, now.time - last->time, MAX (n_seated, 1)) &&
-      (n_seated > 0 || backlog == 1))
-    return FALSE;
-
-  guint64 n_taken = observe (pool);
-  return n_taken < backlog && !is_crowded (n_taken, PACE_WINDOW, n_seated);
 }
 
 static void
@@ -184,6 +149,7 @@ take_seat (WeftPool *pool)
 {
   pool->n_watchers--;
   weft_counter_add (&pool->n_seated, 1);
+  weft_pool_look_at_stream (pool);
 
   /* Two successors, so that a burst reaches n workers in log n wake-ups. */
   for (guint i = 0; i < 2; i++) {
@@ -214,7 +180,6 @@ sleep_until_called (Worker *worker)
   WeftPool *pool = worker->pool;
   WeftStandby standby = { .link.data = &standby, .signal = &worker->signal, .is_worker = TRUE };
 
-  pool->is_short_of_threads = FALSE;
   g_queue_push_head_link (&pool->sleepers, &standby.link);
   weft_pool_cover (pool);
   weft_pool_unlock (pool);
@@ -228,11 +193,13 @@ static gboolean
 watch (Worker *worker)
 {
   WeftPool *pool = worker->pool;
-  Sample last = { 0 };
+  WeftPaceSample last = { 0 };
   guint64 last_published = 0;
 
   for (;;) {
-    gboolean needed = is_needed (pool, &last);
+    gboolean needed =
+        !worker->steps_back && weft_pace_needs_watcher (pool, last.time != 0 ? &last : NULL);
+    worker->steps_back = FALSE;
 
     weft_pool_lock (pool);
     gboolean could_work = weft_pool_has_free_seat (pool) && weft_pool_count_backlog (pool) > 0;
@@ -244,7 +211,7 @@ watch (Worker *worker)
     guint64 n_published = weft_counter_get (&pool->stream.n_published);
     gboolean is_lively = could_work || last.time == 0 || n_published != last_published;
     if (is_lively && pool->n_watchers == 1 && !weft_pool_is_frozen (pool)) {
-      last = sample (pool);
+      last = weft_pace_sample (pool);
       last_published = n_published;
       nap (worker);
       continue;

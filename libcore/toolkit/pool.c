@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+#define MAX_HURRIED_AT_ONCE 1024
+
 /* A pool whose workers each used all cores would run cores times workers threads. */
 static guint
 choose_team_size (const WeftEngine *engine, const WeftPoolDesc *desc)
@@ -63,8 +65,11 @@ weft_pool_skip_end_mark (WeftPool *pool)
 static void
 insert_ready (WeftPool *pool, WeftOp *op)
 {
+  gboolean is_hurried = (op->traits & WEFT_OP_IS_NESTED) && pool->blocked.head != NULL &&
+                        op->node.seq <= pool->hurry_until;
+
   op->n_cleared = op->n_accesses;
-  weft_op_enqueue (op, &pool->ready);
+  weft_op_enqueue (op, &pool->ready, is_hurried);
   weft_counter_add (&pool->n_ready, 1);
 
   for (guint32 i = 0; i < op->n_writes; i++) {
@@ -124,16 +129,34 @@ weft_pool_lock_with_released (WeftPool *pool, WeftRunner *runner)
 void
 weft_pool_sort_stream (WeftPool *pool)
 {
-  /* Only what is there now, so that a pusher cannot keep the caller here. */
-  guint64 n_published = atomic_load_explicit (&pool->stream.n_published, memory_order_acquire);
+  WeftOp *op;
 
-  while (weft_counter_get (&pool->n_read) < n_published) {
-    WeftOp *op = weft_pool_peek_stream (pool);
-
+  weft_pool_look_at_stream (pool);
+  while ((op = weft_pool_peek_stream (pool)) != NULL) {
     weft_pool_advance_stream (pool);
     if (weft_op_resolve (op))
       insert_ready (pool, op);
   }
+}
+
+void
+weft_pool_hurry_nested (WeftPool *pool)
+{
+  WeftNodeList newest = { 0 };
+  WeftNode *node;
+
+  pool->hurry_until = weft_counter_get (&pool->tracker->n_pushed);
+
+  /* What the operation has just pushed stands at the end of the ring. */
+  for (guint i = 0; i < MAX_HURRIED_AT_ONCE && pool->ready.ring != NULL; i++) {
+    WeftOp *op = weft_op_from_node (pool->ready.ring->prev);
+    if (!(op->traits & WEFT_OP_IS_NESTED) || weft_op_is_hurried (op))
+      break;
+    weft_queue_remove (&pool->ready, &op->node);
+    weft_node_list_append (&newest, &op->node);
+  }
+  while ((node = weft_node_list_pop (&newest)) != NULL)
+    weft_op_enqueue (weft_op_from_node (node), &pool->ready, TRUE);
 }
 
 void
@@ -146,10 +169,27 @@ weft_pool_seat_standby (WeftPool *pool, WeftStandby *standby, GQueue *list)
   weft_pool_signal (pool, standby->signal, WEFT_STANDBY_SEATED);
 }
 
+/* After a notice of shutdown a wait must return, even in a frozen pool. */
+static gboolean
+has_thread_to_resume (WeftPool *pool)
+{
+  return pool->resuming.head != NULL &&
+         (!weft_pool_is_frozen (pool) || weft_tracker_is_abandoned (pool->tracker));
+}
+
+void
+weft_pool_seat_resuming (WeftPool *pool)
+{
+  while (has_thread_to_resume (pool) && weft_counter_get (&pool->n_seated) < pool->desc.n_workers) {
+    weft_counter_add (&pool->n_seated, 1);
+    weft_pool_seat_standby (pool, pool->resuming.head->data, &pool->resuming);
+  }
+}
+
 void
 weft_pool_leave_seat (WeftPool *pool)
 {
-  if (pool->resuming.head != NULL && !weft_pool_is_frozen (pool))
+  if (G_UNLIKELY (has_thread_to_resume (pool)))
     weft_pool_seat_standby (pool, pool->resuming.head->data, &pool->resuming);
   else
     weft_counter_add (&pool->n_seated, -1);

@@ -44,6 +44,9 @@ weft_queue_peek (const WeftQueue *queue)
 void weft_queue_insert (WeftQueue *queue, WeftNode *node);
 void weft_queue_remove (WeftQueue *queue, WeftNode *node);
 
+/* Moves all nodes to the ring, where they can be walked in order. */
+void weft_queue_flatten (WeftQueue *queue);
+
 /* Nodes that are in no queue, first in, first out. Zero is empty. */
 typedef struct {
   WeftNode *first;

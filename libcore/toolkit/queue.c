@@ -98,3 +98,18 @@ weft_queue_remove (WeftQueue *queue, WeftNode *node)
   else
     remove_from_heap (queue, node);
 }
+
+void
+weft_queue_flatten (WeftQueue *queue)
+{
+  WeftQueue flat = { 0 };
+
+  if (queue->heap == NULL)
+    return;
+
+  for (WeftNode *node = weft_queue_peek (queue); node != NULL; node = weft_queue_peek (queue)) {
+    weft_queue_remove (queue, node);
+    weft_queue_insert (&flat, node);
+  }
+  *queue = flat;
+}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 #include "fail-private.h"
-#include "op-private.h"
+#include "wait-private.h"
 
 struct WeftReadyQueue {
   WeftSpinLock lock;
@@ -30,23 +30,68 @@ void
 weft_ready_queue_push (WeftReadyQueue *queue, WeftOp *op)
 {
   weft_spin_lock (&queue->lock);
-  weft_op_enqueue (op, &queue->queue);
+  weft_op_enqueue (op, &queue->queue, FALSE);
   atomic_fetch_add_explicit (&queue->length, 1, memory_order_seq_cst);
   weft_spin_unlock (&queue->lock);
 }
 
-WeftOp *
-weft_ready_queue_pop (WeftReadyQueue *queue)
+/* Under the lock. Newest first, since an operation mostly waits for what it has just pushed. */
+static WeftNode *
+find_needed (WeftQueue *queue, const WeftWait *wait)
+{
+  weft_queue_flatten (queue);
+
+  for (WeftNode *node = queue->ring; node != NULL;) {
+    node = node->prev;
+    if (weft_wait_needs (wait, weft_op_from_node (node)))
+      return node;
+    if (node == queue->ring)
+      break;
+  }
+  return NULL;
+}
+
+/* Prefers what @wait needs, unless that is NULL. */
+static WeftOp *
+pop (WeftReadyQueue *queue, const WeftWait *wait)
 {
   if (atomic_load_explicit (&queue->length, memory_order_seq_cst) == 0)
     return NULL;
 
   weft_spin_lock (&queue->lock);
-  WeftNode *node = weft_queue_peek (&queue->queue);
+  WeftNode *node = wait != NULL ? find_needed (&queue->queue, wait) : NULL;
+  if (node == NULL)
+    node = weft_queue_peek (&queue->queue);
   if (node != NULL) {
     weft_queue_remove (&queue->queue, node);
     atomic_fetch_sub_explicit (&queue->length, 1, memory_order_seq_cst);
   }
   weft_spin_unlock (&queue->lock);
   return weft_op_from_node (node);
+}
+
+WeftOp *
+weft_ready_queue_pop (WeftReadyQueue *queue)
+{
+  return pop (queue, NULL);
+}
+
+static gboolean
+wait_running (WeftWait *wait, gpointer queue, GError **error)
+{
+  WeftOp *op;
+
+  if (!weft_wait_check_deadlock (wait, error))
+    return FALSE;
+
+  while (!weft_wait_may_end (wait) && (op = pop (queue, wait)) != NULL)
+    weft_tracker_run_to_end (wait->tracker, op);
+  return weft_wait_may_end (wait) || weft_wait_idly (wait, NULL, error);
+}
+
+gboolean
+weft_tracker_wait_var_running (WeftTracker *tracker, WeftVar *var, WeftReadyQueue *queue,
+                               GError **error)
+{
+  return weft_wait_for_var (tracker, var, wait_running, queue, error);
 }

@@ -73,5 +73,5 @@ void weft_runner_flush (WeftRunner *runner);
 /* Passes the released operations to the tracker's WeftReadyFunc. */
 void weft_runner_hand_over (WeftRunner *runner);
 
-/* Runs or skips @op if it is ready, and otherwise parks it. */
-void weft_runner_offer (WeftRunner *runner, WeftOp *op);
+/* Runs or skips @op if it is ready. Otherwise parks it, and gives FALSE. */
+gboolean weft_runner_offer (WeftRunner *runner, WeftOp *op);

@@ -176,11 +176,13 @@ finish (WeftCompletion *done, GError *error)
   if (!(weft_signal_raise (&completion->signal, FINISHED) & RETURNED))
     return;
 
+  WeftEngine *engine = completion->tracker->engine;
   weft_runner_open (&runner, completion->tracker, WEFT_NO_POOL);
   turn_to (&runner, completion->op);
   runner.op = completion->op;
   end_completed (&runner, completion);
   weft_runner_close (&runner);
+  weft_engine_release (engine);
 }
 
 static void
@@ -194,9 +196,14 @@ call_async (WeftRunner *runner, WeftOp *op, gboolean to_end)
 
   if (to_end) {
     weft_signal_wait (&completion->signal, FINISHED);
-  } else if (!(weft_signal_set (&completion->signal, RETURNED) & FINISHED)) {
-    runner->op = NULL;
-    return;
+  } else if (!weft_signal_test (&completion->signal, FINISHED)) {
+    /* For finish(): a cleanup's completion may outlive the last reference and the last variable. */
+    weft_engine_hold (runner->tracker->engine);
+    if (!(weft_signal_set (&completion->signal, RETURNED) & FINISHED)) {
+      runner->op = NULL;
+      return;
+    }
+    weft_engine_release (runner->tracker->engine);
   }
   end_completed (runner, completion);
 }
@@ -277,12 +284,15 @@ run (WeftRunner *runner, WeftOp *op, gboolean to_end)
   }
 }
 
-void
+gboolean
 weft_runner_offer (WeftRunner *runner, WeftOp *op)
 {
   turn_to (runner, op);
-  if (G_LIKELY (weft_op_resolve (op)))
-    run (runner, op, FALSE);
+  if (G_UNLIKELY (!weft_op_resolve (op)))
+    return FALSE;
+
+  run (runner, op, FALSE);
+  return TRUE;
 }
 
 static void

@@ -127,7 +127,39 @@ use_pool (Scheduler *self, WeftPool *pool, GError **error)
   return succeeded;
 }
 
-/* Only a cleanup for which no pool could be had is in none. It runs wherever it becomes ready. */
+static gboolean
+is_too_deep (void)
+{
+  return weft_innermost_runner != NULL && weft_innermost_runner->depth >= MAX_INLINE_DEPTH;
+}
+
+static void dispatch (WeftOp *op, gpointer data);
+
+/* For a cleanup that could get no pool, as after the shutdown. */
+static void
+run_homeless (Scheduler *self, WeftOp *op)
+{
+  static _Thread_local WeftRunner *innermost;
+  WeftRunner *outer = innermost;
+  WeftRunner runner;
+
+  if (is_too_deep () && outer == weft_innermost_runner && outer->tracker == self->tracker) {
+    weft_node_list_append (&outer->released, &op->node);
+    return;
+  }
+
+  weft_runner_open (&runner, self->tracker, WEFT_NO_POOL);
+  innermost = &runner;
+  for (; op != NULL; op = weft_op_from_node (weft_node_list_pop (&runner.released))) {
+    if (op->pool == WEFT_NO_POOL)
+      weft_runner_offer (&runner, op);
+    else
+      dispatch (op, self);
+  }
+  innermost = outer;
+  weft_runner_close (&runner);
+}
+
 static void
 dispatch (WeftOp *op, gpointer data)
 {
@@ -136,7 +168,7 @@ dispatch (WeftOp *op, gpointer data)
   if (G_LIKELY (op->pool != WEFT_NO_POOL))
     weft_pool_add_ready (look_up_pool (self, op->pool), op);
   else
-    weft_tracker_run (self->tracker, op);
+    run_homeless (self, op);
 }
 
 static inline gboolean
@@ -150,8 +182,7 @@ static gboolean
 try_run_inline (Scheduler *self, WeftPool *pool, WeftOp *op)
 {
   if ((pool->desc.flags & WEFT_POOL_NO_GUESTS) || weft_counter_get (&self->state) == STOPPED ||
-      (weft_innermost_runner != NULL && weft_innermost_runner->depth >= MAX_INLINE_DEPTH) ||
-      !weft_op_is_ready (op))
+      is_too_deep () || !weft_op_is_ready (op))
     return FALSE;
 
   weft_tracker_run (self->tracker, op);
@@ -362,7 +393,14 @@ shut_down (gpointer data, GError **error)
 static void
 notify_shutdown (gpointer data)
 {
-  weft_tracker_notify_shutdown (((Scheduler *) data)->tracker);
+  Scheduler *self = data;
+
+  weft_tracker_notify_shutdown (self->tracker);
+  for (WeftPool *pool = get_newest_pool (self); pool != NULL; pool = pool->next) {
+    weft_pool_lock (pool);
+    weft_pool_seat_resuming (pool);
+    weft_pool_unlock (pool);
+  }
 }
 
 static WeftVar *

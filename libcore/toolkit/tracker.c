@@ -81,14 +81,6 @@ weft_tracker_check_var (WeftTracker *tracker, WeftVar *var, WeftCheck how, GErro
   return weft_failures_check_var (&tracker->failures, (WeftTrackedVar *) var, how, error);
 }
 
-gboolean
-weft_tracker_has_writer (WeftTracker *tracker, WeftVar *var)
-{
-  WeftTrackedVar *tracked = (WeftTrackedVar *) var;
-
-  return !weft_tracked_var_has_reached (tracked, weft_counter_get (&tracked->read_ticket));
-}
-
 /* What can be worked out about a push before the lock is taken. */
 typedef struct {
   const WeftOpDesc *desc;
@@ -104,6 +96,8 @@ make_plan (WeftTracker *tracker, const WeftOpDesc *desc)
   Plan plan = { .desc = desc, .parent = weft_runner_find_op (tracker) };
   gsize size = sizeof (WeftOp) + (desc->n_reads + desc->n_writes) * sizeof (WeftAccess);
 
+  if (plan.parent != NULL)
+    plan.traits |= WEFT_OP_IS_NESTED;
   if (desc->async_func != NULL) {
     plan.traits |= WEFT_OP_IS_ASYNC;
     size += sizeof (WeftOpCompletion);

@@ -66,9 +66,6 @@ WEFT_AVAILABLE_IN_1_0 void weft_tracker_run_to_end (WeftTracker *tracker, WeftOp
 /* Whether the calling thread is in a function or a destroy of one of the tracker's operations. */
 WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_is_inside (WeftTracker *tracker);
 
-/* Whether a write to @var has been added and has not ended. */
-WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_has_writer (WeftTracker *tracker, WeftVar *var);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftTracker, weft_tracker_free)
 
 /* Ready operations by priority, then push order. Any thread may use it, and a push cannot fail. */
@@ -81,6 +78,13 @@ WEFT_AVAILABLE_IN_1_0 void weft_ready_queue_push (WeftReadyQueue *queue, WeftOp 
 
 /* Gives NULL at once if the queue is empty. */
 WEFT_AVAILABLE_IN_1_0 WeftOp *weft_ready_queue_pop (WeftReadyQueue *queue);
+
+/* weft_tracker_wait_var() for an engine that has no other thread to run what is in @queue. Until
+ * the wait is over or the queue is empty, it runs operations from there to their ends: a writer of
+ * @var if there is one, and else the first, on which a writer may depend. */
+WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_wait_var_running (WeftTracker *tracker, WeftVar *var,
+                                                              WeftReadyQueue *queue,
+                                                              GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftReadyQueue, weft_ready_queue_free)
 

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Sets of failures, as variables carry them. All of it is under the mutex of the WeftFailures.
+ *
+ * A failure remembers how many operations had been pushed when it was reported, and skips only
+ * those. So push order alone decides what runs, however late an operation comes to look. */
+
+#pragma once
+
+#include "op-private.h"
+
+#define WEFT_NOT_REPORTED G_MAXUINT64
+
+typedef struct {
+  GList link; /* in the unreported, which then own a reference */
+  gsize n_refs;
+  atomic_size_t *n_alive; /* counts it until it is freed */
+  GError *error;
+  guint64 seq;
+  guint64 epoch;
+  guint64 last_skipped; /* the last operation pushed before the report */
+} WeftFailure;
+
+void weft_failure_unref (gpointer failure);
+
+/* Never empty, and never changed once a variable has it. It is the start of an array that others
+ * may share and extend, so gathering n failures one by one does not copy them n times. */
+struct WeftMarks {
+  gsize n_refs;
+  GPtrArray *array; /* in push order */
+  guint length;
+  guint64 harmless_from; /* the seq from which on it is known to skip nothing */
+};
+
+static inline WeftFailure *
+weft_marks_get (const WeftMarks *marks, guint index)
+{
+  return g_ptr_array_index (marks->array, index);
+}
+
+/* An operation that holds @var may call this without the mutex, to learn whether there are any. */
+static inline WeftMarks *
+weft_marks_of (WeftTrackedVar *var)
+{
+  return atomic_load_explicit (&var->marks, memory_order_relaxed);
+}
+
+/* The earliest of @marks, which may be NULL, that skips @op, or NULL. */
+WeftFailure *weft_marks_find_first_to_skip (WeftMarks *marks, const WeftOp *op);
+
+/* Gives the variables that @op writes the marks that skip it, and @own, if not NULL. */
+void weft_marks_pass_on (const WeftOp *op, WeftFailure *own);
+
+void weft_marks_erase (WeftTrackedVar *var);

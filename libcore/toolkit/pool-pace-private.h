@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Whether one more worker helps.
+ *
+ * Two threads on tiny operations are slower than one, because each operation then drags cache lines
+ * from core to core. So a worker takes or keeps a seat only when the others are not getting through
+ * the work faster than that. All of this is called without the pool's lock, and only estimates. */
+
+#pragma once
+
+#include "pool-private.h"
+
+#define WEFT_RUNS_BETWEEN_PACE_CHECKS 128
+#define WEFT_PARKS_BEFORE_PACE_CHECK 16
+
+typedef struct {
+  gint64 time;
+  guint64 n_taken;
+} WeftPaceSample;
+
+WeftPaceSample weft_pace_sample (WeftPool *pool);
+
+/* For a watcher. @before_nap is NULL if it has only just been called. */
+gboolean weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap);
+
+/* For a seated worker, every WEFT_RUNS_BETWEEN_PACE_CHECKS. It keeps the time in @last_check. */
+gboolean weft_pace_is_in_the_way (WeftPool *pool, gint64 *last_check);
+
+/* For a seated worker that finds one operation after another not ready. */
+gboolean weft_pace_is_too_far_ahead (WeftPool *pool);
