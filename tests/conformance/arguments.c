@@ -142,6 +142,32 @@ test_data_limit (Fixture *f)
                 &(WeftOpDesc){ .func = must_not_run, .data = NULL, .data_size = 8 });
 }
 
+typedef struct {
+  gconstpointer original;
+  guint *n_destroys;
+} Parcel;
+
+static void
+destroy_copy (gpointer data)
+{
+  const Parcel *parcel = data;
+
+  g_assert_true (data != parcel->original);
+  ++*parcel->n_destroys;
+}
+
+static void
+test_destroy_gets_a_copy (Fixture *f)
+{
+  guint n_destroys = 0;
+  Parcel parcel = { .original = &parcel, .n_destroys = &n_destroys };
+
+  assert_fails (
+      WEFT_ERROR_INVALID_ARGUMENT, weft_engine_push, f->engine,
+      &(WeftOpDesc){ .data = &parcel, .data_size = sizeof parcel, .destroy = destroy_copy });
+  g_assert_cmpuint (n_destroys, ==, 1);
+}
+
 static void
 test_variable_limit (Fixture *f)
 {
@@ -240,6 +266,7 @@ add_argument_tests (void)
     { "/rule-13/refusal/enumerations", .run = test_enumerations },
     { "/rule-13/refusal/contexts", .run = test_contexts },
     { "/rule-13/refusal/missing-gpu", .run = test_missing_gpu },
+    { "/rule-13/refusal/destroy-gets-a-copy", .run = test_destroy_gets_a_copy },
     { "/rule-13/limit/data", .run = test_data_limit },
     { "/rule-13/limit/variables", .run = test_variable_limit },
     { "/rule-13/limit/workers", test_worker_limit, .workers = 1024 },

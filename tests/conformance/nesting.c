@@ -140,8 +140,13 @@ test_limit_returns_after_the_wait (Fixture *f)
   Probe *waiter = PUSH (f, .body = wait_for_a, .held = TRUE);
 
   latch_await (&waiter->started, 1);
-  probe_await (PUSH (f, .name = "in its place"));
+
+  Probe *deputy = HOLD (f, .name = "in its place");
+
   probe_release (awaited);
+  give_faults_a_chance ();
+  g_assert_cmpuint (latch_get (&waiter->body_done), ==, 0);
+  probe_release (deputy);
   latch_await (&waiter->body_done, 1);
 
   Probe *next = PUSH (f, .name = "next");

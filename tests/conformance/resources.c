@@ -81,9 +81,12 @@ test_bound_doubles_while_stopped (Fixture *f)
 
   assert_succeeds (weft_engine_stop, f->engine);
   push_through_two_doublings (f, start, &count);
+
+  /* A bound that grew more slowly would not get this far before the watchdog. */
+  push_increments (f->engine, f->a, &count, 125 * BOUND);
   assert_succeeds (weft_engine_start, f->engine);
   assert_succeeds (weft_var_wait, f->a);
-  g_assert_cmpuint (count, ==, 3UL * BOUND);
+  g_assert_cmpuint (count, ==, 128UL * BOUND);
 }
 
 /* In the next two tests other operations keep ending, so the bound never doubles and a call that

@@ -123,6 +123,26 @@ test_urgent_streams (Fixture *f)
 }
 
 static void
+wait_for_urgent_child (Fixture *f, Probe *self)
+{
+  Probe *child =
+      PUSH (f, WEFT_WRITES (f->a), .context = GPU (0), .property = WEFT_PROPERTY_GPU_PRIORITIZED);
+
+  assert_succeeds (weft_var_wait, f->a);
+  g_assert_true (stand_in_is_urgent (child->stream));
+}
+
+/* The child's stream is spare afterwards, but is none for another pool. */
+static void
+test_spare_stream_stays_in_its_pool (Fixture *f)
+{
+  probe_await (PUSH (f, .context = GPU (0), .property = WEFT_PROPERTY_GPU_PRIORITIZED,
+                     .body = wait_for_urgent_child));
+  g_assert_false (
+      stand_in_is_urgent (run_on (f, (WeftContext) GPU (0), WEFT_PROPERTY_NORMAL)->stream));
+}
+
+static void
 test_urgent_streams_of_a_policy (Fixture *f)
 {
   for (gint32 id = 0; id < STAND_IN_DEVICES; id++) {
@@ -179,6 +199,8 @@ main (int argc, char **argv)
     { "/placement/pooled", test_pooled, POOLED, .workers = CPU_WORKERS,
       .setting = { "MXNET_GPU_COPY_NTHREADS", 1 } },
     { "/placement/urgent-streams/per-device", test_urgent_streams, PER_DEVICE },
+    { "/placement/urgent-streams/spare", test_spare_stream_stays_in_its_pool, PER_DEVICE,
+      .setting = { "MXNET_GPU_WORKER_NTHREADS", 1 } },
     { "/placement/urgent-streams/policy", test_urgent_streams_of_a_policy,
       .engine = "PolicyStandIn" },
     { "/placement/thread-names", test_thread_names, PER_DEVICE },

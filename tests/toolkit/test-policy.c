@@ -39,6 +39,25 @@ test_pools_are_apart (Fixture *f)
 }
 
 static void
+wait_for_a (Fixture *f, Probe *self)
+{
+  assert_succeeds (weft_var_wait, f->a);
+}
+
+static void
+test_guest_keeps_to_a_full_pool (Fixture *f)
+{
+  Probe *busy = HOLD (f, IN_POOL (1));
+  Probe *queued = PUSH (f, IN_POOL (1), WEFT_WRITES (f->a));
+  Probe *waiter = PUSH (f, IN_POOL (0), .body = wait_for_a);
+
+  latch_await (&waiter->started, 1);
+  assert_pending (queued);
+  probe_release (busy);
+  probe_await (waiter);
+}
+
+static void
 test_prepare_worker (Fixture *f)
 {
   for (guint round = 0; round < 2; round++) {
@@ -59,7 +78,8 @@ static void
 wait_in_closed_pool (Fixture *f, Probe *self)
 {
   for (guint i = 0; i < 200; i++) {
-    Probe *probe = PUSH (f, IN_POOL (POOL_NO_GUESTS), WEFT_WRITES (f->a));
+    Probe *probe = PUSH (f, IN_POOL (POOL_NO_GUESTS), WEFT_WRITES (f->a),
+                         .property = i % (WEFT_PROPERTY_NO_SKIP + 1));
 
     if (self == NULL && i % 2 == 0)
       assert_succeeds (weft_engine_wait_all, f->engine);
@@ -149,6 +169,7 @@ main (int argc, char **argv)
   static const Case cases[] = {
     { "/policy/thread-names", test_thread_names, POLICY, .workers = 1 },
     { "/policy/pools-are-apart", test_pools_are_apart, POLICY, .workers = 1 },
+    { "/policy/guest-keeps-to-a-full-pool", test_guest_keeps_to_a_full_pool, POLICY, .workers = 1 },
     { "/policy/prepare-worker", test_prepare_worker, POLICY },
     { "/policy/no-guests", test_no_guests, POLICY },
     { "/policy/own-worker-is-no-guest", test_own_worker_is_no_guest, POLICY, .workers = 1 },
