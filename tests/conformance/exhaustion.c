@@ -93,6 +93,52 @@ test_further_workers (Fixture *f)
   g_assert_cmpuint (latch_get (&n_done), ==, 50);
 }
 
+static void
+wait_or_starve (WeftVar *var)
+{
+  g_autoptr (GError) error = NULL;
+
+  if (!weft_var_wait (var, &error))
+    g_assert_error (error, WEFT_ERROR, WEFT_ERROR_NO_RESOURCES);
+}
+
+static void
+wait_for_two_steps (Fixture *f, Probe *self)
+{
+  PUSH (f, WEFT_WRITES (f->b));
+  PUSH (f, WEFT_READS (f->b), WEFT_WRITES (f->c));
+  wait_or_starve (f->c);
+}
+
+static void
+wait_through_another_device (Fixture *f, Probe *self)
+{
+  PUSH (f, WEFT_WRITES (f->a), .context = { WEFT_DEVICE_CPU, 1 }, .body = wait_for_two_steps);
+  wait_or_starve (f->a);
+}
+
+/* No wait from outside helps, as its thread could stand in for the missing one. */
+static gboolean
+nest_waits (Fixture *f, gpointer unused, GError **error)
+{
+  for (guint i = 0; i < 50; i++) {
+    probe_await (PUSH (f, .body = i % 2 == 0 ? wait_through_another_device : wait_for_two_steps));
+    probe_await (PUSH (f, WEFT_WRITES (f->a)));
+    probe_await (PUSH (f, WEFT_WRITES (f->c)));
+    g_usleep (200);
+  }
+  return TRUE;
+}
+
+static void
+test_nested_waits (Fixture *f)
+{
+  for (gint32 id = 0; id < 2; id++)
+    probe_await (PUSH (f, .context = { WEFT_DEVICE_CPU, id }));
+  g_assert_true (call_without_threads (f, nest_waits, NULL));
+  g_assert_cmpuint (weft_var_get_version (f->b), ==, 50);
+}
+
 void
 add_exhaustion_tests (void)
 {
@@ -100,6 +146,7 @@ add_exhaustion_tests (void)
     { "/rule-13/no-threads/first-push", .run = test_first_push },
     { "/rule-13/no-threads/start", test_start, .needs = NEEDS_STOP },
     { "/rule-13/no-threads/further-workers", test_further_workers, .needs = NEEDS_WORKERS },
+    { "/rule-13/no-threads/nested-waits", test_nested_waits, NEEDS_WORKERS, .workers = 1 },
   };
 
   ADD_CASES (cases);

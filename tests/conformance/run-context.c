@@ -157,6 +157,30 @@ test_destroyed_at_stop (Fixture *f)
   check_scratch_ends_with (f, do_stop);
 }
 
+static gboolean
+use_scratch_and_wait (Fixture *f, gpointer ledger, GError **error)
+{
+  for (guint i = 0; i < 300; i++) {
+    PUSH (f, WEFT_WRITES (f->a), .body = use_scratch, .data = ledger);
+    assert_succeeds (weft_var_wait, f->a);
+  }
+  return TRUE;
+}
+
+static void
+test_stop_races_with_a_waiter (Fixture *f)
+{
+  Ledger ledger = { 0 };
+  Call *waiter = call_start (f, use_scratch_and_wait, &ledger);
+
+  for (gboolean is_last = FALSE; !is_last; g_usleep (100)) {
+    is_last = call_has_returned (waiter);
+    assert_succeeds (weft_engine_stop, f->engine);
+    g_assert_cmpuint (latch_get (&ledger.destroyed), ==, latch_get (&ledger.made));
+    assert_succeeds (weft_engine_start, f->engine);
+  }
+}
+
 static void
 test_set_by_a_late_cleanup (Fixture *f)
 {
@@ -175,6 +199,8 @@ add_run_context_tests (void)
     { "/run-context/locals/keys", .run = test_keys },
     { "/run-context/locals/destroyed-at-shutdown", .run = test_destroyed_at_shutdown },
     { "/run-context/locals/destroyed-at-stop", test_destroyed_at_stop, .needs = NEEDS_STOP },
+    { "/run-context/locals/stop-races-with-a-waiter", test_stop_races_with_a_waiter,
+      .needs = NEEDS_STOP | NEEDS_WORKERS },
     { "/run-context/locals/set-by-a-late-cleanup", .run = test_set_by_a_late_cleanup },
   };
 

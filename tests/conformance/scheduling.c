@@ -39,6 +39,32 @@ test_idle_worker_passes_a_busy_one (Fixture *f)
 }
 
 static void
+nap (Fixture *f, Probe *self)
+{
+  g_usleep (50);
+}
+
+/* A worker that takes several operations at once must give up those behind one that blocks. */
+static void
+test_nothing_is_stranded (Fixture *f)
+{
+  enum {
+    STRIDE = 40,
+    N_PROBES = (MANY_WORKERS - 1) * STRIDE
+  };
+  Probe *probes[N_PROBES];
+
+  for (guint i = 0; i < N_PROBES; i++)
+    probes[i] = PUSH (f, .held = i % STRIDE == STRIDE / 2, .body = i % 4 == 0 ? nap : NULL);
+  for (guint i = 0; i < N_PROBES; i++)
+    latch_await (probes[i]->script.held ? &probes[i]->started : &probes[i]->destroyed, 1);
+  for (guint i = STRIDE / 2; i < N_PROBES; i += STRIDE) {
+    g_assert_false (probe_is_over (probes[i]));
+    probe_release (probes[i]);
+  }
+}
+
+static void
 push_child_and_await_it (Fixture *f, Probe *self)
 {
   Probe *child = PUSH (f, .name = "child");
@@ -197,6 +223,8 @@ add_scheduling_tests (void)
     { "/rule-05/runs-without-a-wait", .run = test_runs_without_a_wait, .needs = NEEDS_WORKERS },
     { "/rule-05/idle-worker-passes-a-busy-one", test_idle_worker_passes_a_busy_one, NEEDS_WORKERS,
       .workers = 2 },
+    { "/rule-05/nothing-is-stranded", test_nothing_is_stranded, NEEDS_WORKERS,
+      .workers = MANY_WORKERS },
     { "/rule-05/idle-worker-takes-nested-push", test_idle_worker_takes_nested_push, NEEDS_WORKERS,
       .workers = 2 },
     { "/rule-05/completion-wakes-a-worker", test_completion_wakes_a_worker,

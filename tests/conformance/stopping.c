@@ -126,6 +126,63 @@ test_races (Fixture *f)
   g_assert_cmpuint (count, ==, 3UL * 30 * 20);
 }
 
+/* Holds a stop open, so that what the caller pushes next is probably later than it. */
+static Call *
+begin_stop (Fixture *f, Probe **gate)
+{
+  *gate = HOLD (f, .name = "gate");
+
+  Call *stop = call_start (f, do_stop, NULL);
+
+  assert_blocked (stop);
+  return stop;
+}
+
+static void
+test_nothing_starts_afterwards (Fixture *f)
+{
+  Probe *gate;
+  Call *stop = begin_stop (f, &gate);
+  Probe *first = HOLD (f, WEFT_WRITES (f->a), .async = TRUE);
+  Probe *second = LAUNCH (f, WEFT_WRITES (f->a));
+
+  assert_pending (second);
+  probe_release (gate);
+
+  gboolean had_stopped = !call_stays_blocked (stop);
+
+  probe_release (first);
+  assert_succeeds (call_finish, stop);
+  g_assert_true (!had_stopped || probe_stays_pending (second));
+  assert_succeeds (weft_engine_start, f->engine);
+  probe_await (second);
+}
+
+static void
+wait_until_notified (Fixture *f, Probe *self)
+{
+  assert_fails (WEFT_ERROR_SHUTDOWN, weft_var_wait, f->a);
+}
+
+static void
+test_notify_frees_a_nested_waiter (Fixture *f)
+{
+  Probe *gate;
+  Call *stop = begin_stop (f, &gate);
+  Probe *awaited = HOLD (f, WEFT_WRITES (f->a), .async = TRUE);
+  Probe *waiter = LAUNCH (f, .body = wait_until_notified);
+
+  latch_await (&waiter->started, 1);
+  probe_release (gate);
+  give_faults_a_chance ();
+  weft_engine_notify_shutdown (f->engine);
+  latch_await (&waiter->body_done, 1);
+  probe_release (awaited);
+
+  /* It fails if the notice came before it was through. */
+  call_finish (stop, NULL);
+}
+
 static void
 test_shutdown_runs_the_backlog (Fixture *f)
 {
@@ -166,6 +223,10 @@ add_stop_tests (void)
     { "/stop/does-not-nest", test_does_not_nest, .needs = NEEDS_STOP },
     { "/stop/start-needs-no-wait", test_start_needs_no_wait, .needs = NEEDS_STOP | NEEDS_EAGER },
     { "/stop/races", test_races, .needs = NEEDS_STOP },
+    { "/stop/nothing-starts-afterwards", test_nothing_starts_afterwards,
+      .needs = NEEDS_STOP | NEEDS_EAGER },
+    { "/stop/notify-frees-a-nested-waiter", test_notify_frees_a_nested_waiter,
+      .needs = NEEDS_STOP | NEEDS_EAGER },
     { "/stop/shutdown-runs-the-backlog", test_shutdown_runs_the_backlog, .needs = NEEDS_STOP },
     { "/stop/notify-frees-a-waiter", test_notify_frees_a_waiter, .needs = NEEDS_STOP },
   };

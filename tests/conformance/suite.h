@@ -8,6 +8,9 @@
 
 #define N_PROPERTIES (WEFT_PROPERTY_NO_SKIP + 1)
 
+/* Enough for an engine to use what it keeps for large machines. */
+#define MANY_WORKERS 24
+
 void add_order_tests (void);
 void add_priority_tests (void);
 void add_scheduling_tests (void);

@@ -127,8 +127,9 @@ check_pool_is_refused (Fixture *f, StandInPool pool, GQuark domain, int code)
   WeftVar *var = weft_var_new (f->engine);
   Probe *cleanup = probe_delete_var (PROBE (f, IN_POOL (pool)), &var);
 
-  assert_outcome (domain, code, NULL, weft_engine_wait_all, f->engine);
-  assert_skipped (cleanup);
+  /* A cleanup needs no pool to run. */
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  assert_ran (cleanup);
 }
 
 static void

@@ -11,6 +11,7 @@
 /* Set for the length of a test, before any of its threads start. */
 static WeftEngine *engine;
 static Courier *courier;
+static gboolean naps;
 
 #define assert_step(step, actual, wanted)                                                          \
   check_equal ((step), #actual, (guint64) (actual), (guint64) (wanted))
@@ -41,7 +42,9 @@ compute (gpointer data)
     value = mix_values (value, step->reads[i]->value);
   for (guint i = 0; i < step->n_writes; i++)
     value = mix_values (value, step->writes[i]->value);
-  if (value % 32 == 0)
+  if (naps && value % 2 == 0)
+    g_usleep (100);
+  else if (value % 32 == 0)
     g_thread_yield ();
   assert_step (step, value, step->expected.value);
   for (guint i = 0; i < step->n_writes; i++)
@@ -241,7 +244,7 @@ run_program (Fixture *f, guint n_lanes)
   GPtrArray *cells = program_get_cells (program);
 
   for (guint i = 0; i < 6; i++) {
-    const Round *round = program_next_round (program, 400 / n_lanes);
+    const Round *round = program_next_round (program, MAX (400 / n_lanes, 50));
     Call *calls[MAX_LANES];
 
     for (guint lane = 1; lane < n_lanes; lane++)
@@ -257,16 +260,29 @@ run_program (Fixture *f, guint n_lanes)
 }
 
 static void
+run_programs (Fixture *f, guint n_lanes, gboolean with_naps)
+{
+  engine = f->engine;
+  naps = with_naps;
+  courier = courier_new ();
+  for (guint i = g_test_slow () ? 200 : 3; i > 0; i--)
+    run_program (f, n_lanes);
+  g_clear_pointer (&courier, courier_free);
+}
+
+static void
 test_programs (Fixture *f)
 {
-  static const guint lane_counts[] = { 1, 2, MAX_LANES };
-  guint n_programs = g_test_slow () ? 600 : 9;
+  run_programs (f, 1, FALSE);
+  run_programs (f, 2, FALSE);
+  run_programs (f, 6, FALSE);
+}
 
-  engine = f->engine;
-  courier = courier_new ();
-  for (guint i = 0; i < n_programs; i++)
-    run_program (f, lane_counts[i % G_N_ELEMENTS (lane_counts)]);
-  g_clear_pointer (&courier, courier_free);
+/* Operations that sleep keep many workers busy on few cores. */
+static void
+test_wide_programs (Fixture *f)
+{
+  run_programs (f, MAX_LANES, TRUE);
 }
 
 void
@@ -276,6 +292,7 @@ add_random_program_tests (void)
     { "/random/programs/1-worker", test_programs, .workers = 1 },
     { "/random/programs/2-workers", test_programs, .workers = 2 },
     { "/random/programs/8-workers", test_programs, .workers = 8 },
+    { "/random/programs/many-workers", test_wide_programs, .workers = MANY_WORKERS },
     { "/random/programs/1-worker-little-room", test_programs, .workers = 1, .max_pending = 1 },
     { "/random/programs/8-workers-little-room", test_programs, .workers = 8, .max_pending = 5 },
   };

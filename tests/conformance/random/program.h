@@ -94,7 +94,7 @@ struct Step {
   guint n_destroys;
 };
 
-#define MAX_LANES 6
+#define MAX_LANES 16
 
 /* Each lane is run by a thread of its own, and a wait for everything ends the round. */
 typedef struct {

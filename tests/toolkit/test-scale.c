@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Memory and threads must not grow faster than the program does. The contract does not ask for it,
+ * so these tests are not among the conformance tests. */
+
+#include "harness/harness.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+
+#define MEBIBYTE (1024L * 1024)
+
+/* It stands still under a sanitizer, which has an allocator of its own. */
+static gssize
+count_allocated_bytes (void)
+{
+  struct mallinfo2 info = mallinfo2 ();
+
+  return (gssize) (info.uordblks + info.hblkhd);
+}
+
+static gboolean
+fail (WeftRunContext *run, gpointer data, GError **error)
+{
+  return FALSE;
+}
+
+/* Each partial sum is marked by all failures so far: n * n / 2 marks, if each has its own list. */
+static void
+test_sums_of_failures (Fixture *f)
+{
+  const gsize n_terms = 4000;
+  WeftVar **terms = fixture_new_vars (f, n_terms);
+  WeftVar **sums = fixture_new_vars (f, n_terms + 1);
+  gssize before = count_allocated_bytes ();
+
+  for (gsize i = 0; i < n_terms; i++) {
+    assert_succeeds (weft_engine_push, f->engine,
+                     &(WeftOpDesc){ .func = fail, WEFT_WRITES (terms[i]) });
+    assert_succeeds (
+        weft_engine_push, f->engine,
+        &(WeftOpDesc){ .func = fail, WEFT_READS (sums[i], terms[i]), WEFT_WRITES (sums[i + 1]) });
+  }
+  assert_fails (WEFT_ERROR_FAILED, weft_var_wait, sums[n_terms]);
+  g_assert_cmpint (count_allocated_bytes () - before, <, 8 * MEBIBYTE);
+  assert_fails_saying (WEFT_ERROR_FAILED, "3998 more", weft_engine_wait_all, f->engine);
+  assert_fails (WEFT_ERROR_STALE, weft_var_wait, sums[n_terms]);
+}
+
+static void
+test_memory_is_reused (Fixture *f)
+{
+  Probe *old = HOLD (f, WEFT_WRITES (f->a), .async = TRUE);
+  gssize before = count_allocated_bytes ();
+  guint count = 0;
+
+  for (guint i = 0; i < 20000; i++) {
+    g_autoptr (WeftVar) var = weft_var_new (f->engine);
+
+    push_increments (f->engine, var, &count, 3);
+    assert_succeeds (weft_var_wait, var);
+  }
+  g_assert_cmpint (count_allocated_bytes () - before, <, MEBIBYTE);
+  probe_release (old);
+}
+
+static void
+wait_for_two_steps (Fixture *f, Probe *self)
+{
+  atomic_uint *n_waiting = self->script.data;
+  g_autoptr (WeftVar) first = weft_var_new (f->engine);
+  g_autoptr (WeftVar) second = weft_var_new (f->engine);
+
+  PUSH (f, WEFT_WRITES (first));
+  PUSH (f, WEFT_READS (first), WEFT_WRITES (second));
+  g_assert_cmpuint (atomic_fetch_add_explicit (n_waiting, 1, memory_order_relaxed), <, 32);
+  assert_succeeds (weft_var_wait, second);
+  atomic_fetch_sub_explicit (n_waiting, 1, memory_order_relaxed);
+}
+
+/* Each parent that waits takes a thread, so children must go before further parents. */
+static void
+test_waiting_parents (Fixture *f)
+{
+  atomic_uint n_waiting = 0;
+
+  assert_succeeds (weft_engine_stop, f->engine);
+  for (guint i = 0; i < 300; i++)
+    PUSH (f, .body = wait_for_two_steps, .data = &n_waiting);
+  assert_succeeds (weft_engine_start, f->engine);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+}
+
+int
+main (int argc, char **argv)
+{
+  static const Case cases[] = {
+    { "/scale/sums-of-failures", .run = test_sums_of_failures },
+    { "/scale/memory-is-reused", .run = test_memory_is_reused },
+    { "/scale/waiting-parents", test_waiting_parents, .workers = 2 },
+  };
+
+  harness_init (&argc, &argv);
+  ADD_CASES (cases);
+  return g_test_run ();
+}
