@@ -1,12 +1,10 @@
-bench_option = get_option('benchmarks')
-
-if bench_option.disabled()
+if get_option('benchmarks').disabled()
   subdir_done()
 endif
 
 is_sanitized = get_option('b_sanitize') != 'none'
-harness_include = include_directories('harness')
 bench_deps = [glib_dep, gmodule_dep, threads_dep, cc.find_library('m', required: false)]
+harness_include = include_directories('harness')
 
 bench_harness_dep = declare_dependency(
   link_with: static_library(
@@ -14,6 +12,7 @@ bench_harness_dep = declare_dependency(
     'harness/cholesky.c',
     'harness/completer.c',
     'harness/graph.c',
+    'harness/gzip.c',
     'harness/metg.c',
     'harness/patterns.c',
     'harness/trial.c',
@@ -24,16 +23,79 @@ bench_harness_dep = declare_dependency(
   dependencies: bench_deps,
 )
 
-# The probes replace malloc() and trace the process, as the sanitizers do themselves.
-has_probes = not is_sanitized and cc.has_function('__libc_memalign')
-probe_args = has_probes ? ['-DHAVE_PROBES'] : []
+# What the programs need at run time.
+bench_needs = module_links
+weft_sources = ['adapters/weft.c']
+weft_args = []
 
-bench_programs = {
-  'weft': executable(
-    'bench-weft',
-    'adapters/weft.c',
-    has_probes ? 'harness/probes.c' : [],
-    c_args: probe_args,
-    dependencies: [bench_harness_dep, weft_dep],
-  ),
+# The probes replace malloc() and trace the process, as the sanitizers do themselves.
+if not is_sanitized and cc.has_function('__libc_memalign')
+  weft_sources += 'harness/probes.c'
+  weft_args += '-DHAVE_PROBES'
+endif
+
+if 'pgzip' in examples
+  bench_needs += examples['pgzip']
+  weft_args += '-DPGZIP_PATH="@0@"'.format(examples['pgzip'].full_path())
+endif
+
+# By runtime: the arguments of executable().
+adapters = {
+  'weft': {'sources': weft_sources, 'c_args': weft_args, 'dependencies': [weft_dep]},
+  'pigz': {'sources': 'adapters/pigz.c'},
 }
+
+# The peers' libraries are not instrumented, so a sanitizer cannot see how they order their work.
+if not is_sanitized
+  subdir('adapters')
+endif
+
+bench_programs = []
+foreach name, adapter : adapters
+  bench_programs += executable(
+    'bench-' + name,
+    kwargs: adapter + {'dependencies': [bench_harness_dep] + adapter.get('dependencies', [])},
+  )
+endforeach
+
+bench_driver = executable(
+  'weft-bench',
+  'driver/figures.c',
+  'driver/json.c',
+  'driver/launch.c',
+  'driver/main.c',
+  'driver/markdown.c',
+  'driver/plan.c',
+  'driver/plot.c',
+  'driver/targets.c',
+  c_args: weft_args,
+  include_directories: harness_include,
+  dependencies: [bench_deps, weft_dep, dependency('dl')],
+)
+
+alias_target('bench-programs', bench_driver, bench_programs, bench_needs)
+
+benchmark(
+  'weft-bench',
+  bench_driver,
+  depends: [bench_programs, bench_needs],
+  timeout: 0,
+  verbose: true,
+)
+
+test(
+  'bench',
+  find_program('test-bench.sh'),
+  args: [
+    bench_driver,
+    executable('bench-faulty', 'adapters/faulty.c', dependencies: bench_harness_dep),
+    bench_programs,
+  ],
+  env: test_env,
+  depends: bench_needs,
+  protocol: 'tap',
+  suite: 'bench',
+  timeout: 300,
+)
+
+summary('benchmarks', adapters.keys(), list_sep: ', ')

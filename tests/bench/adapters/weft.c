@@ -6,6 +6,8 @@
 
 #include <weft/weft.h>
 
+#define WORKERS_SETTING "MXNET_CPU_WORKER_NTHREADS"
+
 static WeftEngine *engine;
 
 /* One for each thread, so that no call pays for clearing its own. */
@@ -24,8 +26,7 @@ start (BenchSetup *setup, GError **error)
   g_autoptr (WeftSettings) settings = weft_settings_new ();
   g_autofree char *n_workers = g_strdup_printf ("%u", setup->n_workers);
 
-  if (setup->n_workers > 0 &&
-      !weft_settings_set (settings, "MXNET_CPU_WORKER_NTHREADS", n_workers, error))
+  if (setup->n_workers > 0 && !weft_settings_set (settings, WORKERS_SETTING, n_workers, error))
     return FALSE;
   engine = weft_engine_new_full (setup->variant, settings, error);
   if (engine == NULL)
@@ -122,6 +123,18 @@ delete_operator (gpointer reusable)
   weft_operator_delete (reusable);
 }
 
+#ifdef PGZIP_PATH
+static char *
+get_compressor (const BenchSetup *setup)
+{
+  const WeftSettings *settings = weft_engine_get_settings (engine);
+
+  g_setenv ("MXNET_ENGINE_TYPE", weft_engine_get_name (engine), TRUE);
+  g_setenv (WORKERS_SETTING, weft_settings_get_string (settings, WORKERS_SETTING), TRUE);
+  return g_shell_quote (PGZIP_PATH);
+}
+#endif
+
 const BenchAdapter *
 bench_get_adapter (void)
 {
@@ -138,6 +151,9 @@ bench_get_adapter (void)
     .new_operator = new_operator,
     .push_operator = push_operator,
     .delete_operator = delete_operator,
+#ifdef PGZIP_PATH
+    .get_compressor = get_compressor,
+#endif
     .has_priorities = TRUE,
   };
 

@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include <glib.h>
+#include "protocol.h"
 
 G_BEGIN_DECLS
 
@@ -29,8 +29,6 @@ typedef struct {
   int priority; /* from 0 to BENCH_MAX_PRIORITY */
 } BenchOp;
 
-#define BENCH_MAX_PRIORITY 3
-
 typedef struct {
   const char *variant; /* which of the adapter's configurations, or NULL */
   guint n_cores;
@@ -41,11 +39,18 @@ typedef struct {
   gboolean is_serial;
 } BenchSetup;
 
+static inline guint
+bench_setup_get_n_workers (const BenchSetup *setup)
+{
+  return setup->n_workers > 0 ? setup->n_workers : setup->n_cores;
+}
+
 typedef void (*BenchPusherFunc) (guint index, gpointer data);
 
 /* Only start can fail: a runtime that refuses a valid call ends the process. A workload that needs
  * an empty slot is reported as one that the runtime cannot express. */
 typedef struct {
+  /* Both optional. */
   gboolean (*start) (BenchSetup *setup, GError **error);
   void (*stop) (void);
 
@@ -58,9 +63,8 @@ typedef struct {
   void (*wait_var) (gpointer var);
   void (*wait_all) (void);
 
-  /* Only for a runtime that cannot take pushes from any thread: calls @func with each index below
-   * @n_pushers at the same time, and waits for all that they push. */
-  void (*host_pushers) (guint n_pushers, BenchPusherFunc func, gpointer data);
+  /* Optional: takes the place of bench_run_pushers(), where a thread cannot simply push. */
+  void (*run_pushers) (guint n_pushers, BenchPusherFunc func, gpointer data);
 
   /* Pushes an operation that calls bench_complete_later(), and ends at the call of complete. */
   void (*push_async) (const BenchOp *op);
@@ -70,14 +74,17 @@ typedef struct {
   void (*push_operator) (gpointer reusable);
   void (*delete_operator) (gpointer reusable);
 
-  /* The command that compresses its standard input as gzip -6 does, or NULL if it is not there. */
-  GStrv (*get_compressor) (const BenchSetup *setup);
+  /* The command that compresses its standard input as gzip -6 does, as a shell would split it. */
+  char *(*get_compressor) (const BenchSetup *setup);
 
   gboolean has_priorities;
 } BenchAdapter;
 
 /* Defined by each adapter. */
 const BenchAdapter *bench_get_adapter (void);
+
+/* Calls @func with each index below @n_pushers, all at the same time, and 0 on this thread. */
+void bench_run_pushers (guint n_pushers, BenchPusherFunc func, gpointer data);
 
 /* Has a thread outside the runtime run @task and then pass @token to the adapter's complete. */
 void bench_complete_later (const BenchTask *task, gpointer token);

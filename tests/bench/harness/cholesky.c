@@ -37,10 +37,8 @@ load_blas (GError **error)
   if (module == NULL || !g_module_symbol (module, "dpotrf_", (gpointer *) &blas.dpotrf) ||
       !g_module_symbol (module, "dtrsm_", (gpointer *) &blas.dtrsm) ||
       !g_module_symbol (module, "dsyrk_", (gpointer *) &blas.dsyrk) ||
-      !g_module_symbol (module, "dgemm_", (gpointer *) &blas.dgemm)) {
-    g_set_error_literal (error, BENCH_ERROR, BENCH_MISSING, g_module_error ());
-    return FALSE;
-  }
+      !g_module_symbol (module, "dgemm_", (gpointer *) &blas.dgemm))
+    return bench_fail (error, BENCH_MISSING, g_module_error ());
   g_module_make_resident (module);
   return TRUE;
 }
@@ -84,10 +82,11 @@ static void
 fill (BenchGraph *graph, guint side)
 {
   gsize stride = graph->cell_size / sizeof (double);
-  double *values = g_new (double, graph->n_cells *stride);
+  gsize n_values = graph->n_cells * stride;
+  double *values = g_new (double, n_values);
   guint64 random = 1;
 
-  for (gsize i = 0; i < graph->n_cells * stride; i++) {
+  for (gsize i = 0; i < n_values; i++) {
     random = bench_mix (random, i);
     values[i] = (double) random / (double) G_MAXUINT64 - 0.5;
   }

@@ -9,7 +9,9 @@
 static const BenchWorkload *const workload_lists[] = {
   bench_patterns,
   bench_cholesky,
+  bench_gzip,
 #ifdef HAVE_PROBES
+  /* Only in Weft's program: their malloc() would slow a peer down. */
   bench_probes,
 #endif
 };
@@ -46,13 +48,6 @@ count_allowed_cpus (void)
 }
 
 static gboolean
-refuse (BenchStatus status, const char *reason, GError **error)
-{
-  g_set_error_literal (error, BENCH_ERROR, (int) status, reason);
-  return FALSE;
-}
-
-static gboolean
 parse_options (int argc, char **argv, BenchJob *job, char **variant, guint *n_repeats,
                GError **error)
 {
@@ -82,13 +77,13 @@ parse_options (int argc, char **argv, BenchJob *job, char **variant, guint *n_re
 
   for (const GOptionEntry *entry = entries; entry->long_name != NULL; entry++)
     if (entry->arg == G_OPTION_ARG_INT && *(int *) entry->arg_data < 0)
-      return refuse (BENCH_FAILED, "No number may be negative", error);
+      return bench_fail (error, BENCH_FAILED, "No number may be negative");
   if (!(job->seconds > 0) || job->n_pushers == 0 || job->setup.n_cores == 0)
-    return refuse (BENCH_FAILED, "--seconds, --pushers and --cores must be above 0", error);
+    return bench_fail (error, BENCH_FAILED, "--seconds, --pushers and --cores must be above 0");
   if (argc != 2 || (job->workload = find_workload (argv[1])) == NULL)
-    return refuse (BENCH_FAILED, "Name one of the workloads that --help lists", error);
+    return bench_fail (error, BENCH_FAILED, "Name one of the workloads that --help lists");
   if (job->n_pushers > 1 && job->workload->build != bench_build_independent)
-    return refuse (BENCH_FAILED, "Only independent operations can have several pushers", error);
+    return bench_fail (error, BENCH_FAILED, "Only independent operations can have several pushers");
 
   job->setup.variant = *variant;
   job->setup.uses_priorities = job->workload->style == BENCH_PUSH_PRIORITIES;
@@ -107,6 +102,8 @@ can_express (const BenchAdapter *adapter, const BenchWorkload *workload)
     return adapter->new_operator != NULL;
   case BENCH_PUSH_ASYNC:
     return adapter->push_async != NULL;
+  case BENCH_PUSH_IN_COMPRESSOR:
+    return adapter->get_compressor != NULL;
   default:
     return adapter->push != NULL;
   }
@@ -127,14 +124,15 @@ static gboolean
 run_job (BenchJob *job, guint n_repeats, GError **error)
 {
   if (!can_express (job->adapter, job->workload))
-    return refuse (BENCH_INEXPRESSIBLE, "This runtime cannot express the workload", error);
+    return bench_fail (error, BENCH_INEXPRESSIBLE, "This runtime cannot express the workload");
   if ((job->workload->prepare != NULL && !job->workload->prepare (error)) ||
-      !job->adapter->start (&job->setup, error))
+      (job->adapter->start != NULL && !job->adapter->start (&job->setup, error)))
     return FALSE;
 
   gboolean ok = measure (job, n_repeats, error);
 
-  job->adapter->stop ();
+  if (job->adapter->stop != NULL)
+    job->adapter->stop ();
   return ok;
 }
 

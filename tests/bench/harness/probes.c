@@ -222,10 +222,8 @@ measure_pending (const BenchJob *job, BenchGraph *graph, GError **error)
   BenchTask gate = { .kernel = wait_for_release };
   BenchTrial trial = { .n_passes = job->size, .n_ops = job->size };
 
-  if (job->setup.is_serial) {
-    g_set_error_literal (error, BENCH_ERROR, BENCH_INEXPRESSIBLE, "Nothing is ever pending");
-    return FALSE;
-  }
+  if (job->setup.is_serial)
+    return bench_fail (error, BENCH_INEXPRESSIBLE, "Nothing is ever pending");
   atomic_store_explicit (&is_released, FALSE, memory_order_relaxed);
   bench_graph_reset (graph);
 

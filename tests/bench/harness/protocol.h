@@ -9,6 +9,8 @@
 
 G_BEGIN_DECLS
 
+#define BENCH_MAX_PRIORITY 3
+
 #define BENCH_ERROR (g_quark_from_static_string ("bench-error"))
 
 /* Both the codes of BENCH_ERROR and the exit statuses. */
@@ -20,5 +22,13 @@ typedef enum {
   BENCH_MISSING,
   BENCH_TIMED_OUT, /* found by the driver */
 } BenchStatus;
+
+/* Sets @error, and gives FALSE. */
+static inline gboolean
+bench_fail (GError **error, BenchStatus status, const char *reason)
+{
+  g_set_error_literal (error, BENCH_ERROR, (int) status, reason);
+  return FALSE;
+}
 
 G_END_DECLS

@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
   pthread_t thread;
   guint index;
-  Run *run;
+  BenchPusherFunc func;
+  gpointer data;
 } Pusher;
 
 double
@@ -74,6 +75,8 @@ push_pass (Run *run, const BenchOp *ops)
       adapter->delete_var (fresh.write);
     }
     break;
+  case BENCH_PUSH_IN_COMPRESSOR:
+    g_assert_not_reached ();
   }
 }
 
@@ -91,31 +94,23 @@ pusher_main (gpointer data)
 {
   Pusher *pusher = data;
 
-  push_share (pusher->index, pusher->run);
+  pusher->func (pusher->index, pusher->data);
   return NULL;
 }
 
-static void
-push_all_and_wait (Run *run)
+void
+bench_run_pushers (guint n_pushers, BenchPusherFunc func, gpointer data)
 {
-  const BenchJob *job = run->job;
+  g_autofree Pusher *others = g_new (Pusher, n_pushers - 1);
 
-  if (job->adapter->host_pushers != NULL) {
-    job->adapter->host_pushers (job->n_pushers, push_share, run);
-    return;
-  }
-
-  g_autofree Pusher *others = g_new (Pusher, job->n_pushers - 1);
-
-  for (guint i = 0; i < job->n_pushers - 1; i++) {
-    others[i] = (Pusher){ .index = i + 1, .run = run };
+  for (guint i = 0; i < n_pushers - 1; i++) {
+    others[i] = (Pusher){ .index = i + 1, .func = func, .data = data };
     if (pthread_create (&others[i].thread, NULL, pusher_main, &others[i]) != 0)
       g_error ("Cannot start a pushing thread");
   }
-  push_share (0, run);
-  for (guint i = 0; i < job->n_pushers - 1; i++)
+  func (0, data);
+  for (guint i = 0; i < n_pushers - 1; i++)
     pthread_join (others[i].thread, NULL);
-  job->adapter->wait_all ();
 }
 
 BenchTrial
@@ -141,7 +136,11 @@ bench_trial_run (const BenchJob *job, BenchGraph *graph, guint64 n_passes)
   BenchTrial trial = { .n_passes = n_passes, .n_ops = n_passes * graph->ops->len };
   double start = bench_read_clock (CLOCK_MONOTONIC);
 
-  push_all_and_wait (&run);
+  if (job->adapter->run_pushers != NULL)
+    job->adapter->run_pushers (job->n_pushers, push_share, &run);
+  else
+    bench_run_pushers (job->n_pushers, push_share, &run);
+  job->adapter->wait_all ();
   trial.seconds = bench_read_clock (CLOCK_MONOTONIC) - start;
   trial.checksum = bench_graph_get_checksum (graph) ^ run.seen;
 

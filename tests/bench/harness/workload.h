@@ -3,7 +3,6 @@
 #pragma once
 
 #include "graph.h"
-#include "protocol.h"
 
 /* How the operations of a graph get to the runtime. */
 typedef enum {
@@ -13,6 +12,7 @@ typedef enum {
   BENCH_PUSH_OPERATORS,
   BENCH_PUSH_ASYNC,
   BENCH_PUSH_ON_NEW_VAR,
+  BENCH_PUSH_IN_COMPRESSOR, /* another program pushes, with no graph */
 } BenchPushStyle;
 
 typedef struct BenchWorkload BenchWorkload;

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* A stand-in for a broken runtime, to show that the harness notices. It runs each operation in its
+ * push, but for the fault that BENCH_FAULT names. */
+
+#include "adapter.h"
+
+#include <unistd.h>
+
+static const char *fault;
+static const BenchTask *held;
+static guint n_pushed;
+
+static gboolean
+start (BenchSetup *setup, GError **error)
+{
+  fault = g_getenv ("BENCH_FAULT");
+  setup->is_serial = TRUE;
+  return TRUE;
+}
+
+static gboolean
+has_fault (const char *name)
+{
+  return g_strcmp0 (fault, name) == 0;
+}
+
+static gpointer
+new_var (gpointer data)
+{
+  return data;
+}
+
+static void
+ignore_var (gpointer var)
+{
+}
+
+static void
+run_held (void)
+{
+  if (held != NULL)
+    bench_task_run (g_steal_pointer (&held));
+}
+
+/* "drop" loses the second operation of a run, "swap" runs it after the third, and "late" keeps the
+ * order but runs each one only after the wait for its variable. */
+static void
+push (const BenchOp *op)
+{
+  n_pushed++;
+  if (has_fault ("late")) {
+    run_held ();
+    held = op->task;
+  } else if (n_pushed == 2 && has_fault ("swap")) {
+    held = op->task;
+  } else if (n_pushed != 2 || !has_fault ("drop")) {
+    bench_task_run (op->task);
+    run_held ();
+  }
+}
+
+static void
+wait_all (void)
+{
+  while (has_fault ("hang"))
+    pause ();
+  run_held ();
+  n_pushed = 0;
+}
+
+/* Its output is a sound gzip file, of other text. */
+static char *
+get_compressor (const BenchSetup *setup)
+{
+  return g_strdup (has_fault ("drop") ? "sh -c 'tr -d q | gzip'" : "gzip");
+}
+
+const BenchAdapter *
+bench_get_adapter (void)
+{
+  static const BenchAdapter adapter = {
+    .start = start,
+    .new_var = new_var,
+    .delete_var = ignore_var,
+    .push = push,
+    .wait_var = ignore_var,
+    .wait_all = wait_all,
+    .get_compressor = get_compressor,
+  };
+
+  return &adapter;
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* MXNet's own library, with its default engine. The variants:
+ *
+ *   default  One worker.
+ *   workers  A worker for each core.
+ *   bulk     One worker, and a bulk size of 15, which is what MXNet's executors use. */
+
+#include "adapter.h"
+
+#include <mxnet/engine.h>
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+namespace
+{
+
+using mxnet::Context;
+using mxnet::Engine;
+using mxnet::FnProperty;
+using mxnet::RunContext;
+
+Engine *engine;
+int bulk_size;
+
+/* MXNet takes vectors. Each thread reuses its own, so that a push allocates none. */
+struct Lists {
+  std::vector<Engine::VarHandle> reads, writes;
+};
+
+const Lists &
+get_lists (const BenchOp *op)
+{
+  thread_local Lists lists;
+  const auto *reads = reinterpret_cast<const Engine::VarHandle *> (op->reads);
+
+  lists.reads.assign (reads, reads + op->n_reads);
+  lists.writes.assign (1, static_cast<Engine::VarHandle> (op->write));
+  return lists;
+}
+
+/* The wheel was built with GCC 4, whose std::function hands the arguments to its invoker by value,
+ * and not by reference as later ones do. The rest of the layout is the same: the stored object, its
+ * manager, and last the invoker. So a function for MXNet gets an invoker of the old kind, and must
+ * not be called from here. */
+template <typename... Args>
+std::function<void (Args...)>
+make_function (void (*invoker) (const BenchTask *const &, Args...), const BenchTask *task)
+{
+  struct Stored {
+    const BenchTask *task;
+
+    void operator() (Args...) const
+    {
+      g_assert_not_reached ();
+    }
+  };
+  std::function<void (Args...)> function = Stored{ task };
+
+  std::memcpy (reinterpret_cast<char *> (&function) + sizeof function - sizeof invoker, &invoker,
+               sizeof invoker);
+  return function;
+}
+
+void
+do_nothing (const BenchTask *const &task, RunContext run)
+{
+}
+
+void
+run_task (const BenchTask *const &task, RunContext run)
+{
+  bench_task_run (task);
+}
+
+void
+run_and_complete (const BenchTask *const &task, RunContext run, Engine::CallbackOnComplete done)
+{
+  bench_task_run (task);
+  done ();
+}
+
+void
+start_task (const BenchTask *const &task, RunContext run, Engine::CallbackOnComplete done)
+{
+  bench_complete_later (task, new Engine::CallbackOnComplete (done));
+}
+
+gboolean
+start (BenchSetup *setup, GError **error)
+{
+  std::string variant = setup->variant != nullptr ? setup->variant : "default";
+
+  if (variant != "default" && variant != "workers" && variant != "bulk")
+    return bench_fail (error, BENCH_FAILED, "The variants are default, workers and bulk");
+
+  guint n_workers = variant == "workers" ? bench_setup_get_n_workers (setup) : setup->n_workers;
+
+  if (n_workers > 0)
+    g_setenv ("MXNET_CPU_WORKER_NTHREADS", std::to_string (n_workers).c_str (), TRUE);
+  setup->is_serial = n_workers <= 1;
+  bulk_size = variant == "bulk" ? 15 : 0;
+  engine = Engine::Get ();
+  return TRUE;
+}
+
+gpointer
+new_var (gpointer data)
+{
+  return engine->NewVariable ();
+}
+
+void
+delete_var (gpointer var)
+{
+  engine->DeleteVariable (make_function (do_nothing, nullptr), Context::CPU (),
+                          static_cast<Engine::VarHandle> (var));
+}
+
+/* The bulk size is each thread's own, and lowering it pushes the last batch. */
+void
+run_pushers (guint n_pushers, BenchPusherFunc func, gpointer data)
+{
+  auto push_in_bulk = [=] (guint index) {
+    engine->set_bulk_size (bulk_size);
+    func (index, data);
+    engine->set_bulk_size (0);
+  };
+
+  bench_run_pushers (
+      n_pushers,
+      [] (guint index, gpointer body) { (*static_cast<decltype (push_in_bulk) *> (body)) (index); },
+      &push_in_bulk);
+}
+
+/* Only PushSync makes batches. Without them it wraps the function once more for PushAsync. */
+void
+push (const BenchOp *op)
+{
+  const Lists &lists = get_lists (op);
+
+  if (bulk_size > 0)
+    engine->PushSync (make_function (run_task, op->task), Context::CPU (), lists.reads,
+                      lists.writes, FnProperty::kNormal, op->priority);
+  else
+    engine->PushAsync (make_function (run_and_complete, op->task), Context::CPU (), lists.reads,
+                       lists.writes, FnProperty::kNormal, op->priority);
+}
+
+void
+push_async (const BenchOp *op)
+{
+  const Lists &lists = get_lists (op);
+
+  engine->PushAsync (make_function (start_task, op->task), Context::CPU (), lists.reads,
+                     lists.writes, FnProperty::kAsync);
+}
+
+void
+complete (gpointer token)
+{
+  auto *done = static_cast<Engine::CallbackOnComplete *> (token);
+
+  (*done) ();
+  delete done;
+}
+
+void
+wait_var (gpointer var)
+{
+  engine->WaitForVar (static_cast<Engine::VarHandle> (var));
+}
+
+void
+wait_all ()
+{
+  engine->WaitForAll ();
+}
+
+gpointer
+new_operator (const BenchOp *op)
+{
+  const Lists &lists = get_lists (op);
+
+  return engine->NewOperator (make_function (run_and_complete, op->task), lists.reads,
+                              lists.writes);
+}
+
+void
+push_operator (gpointer reusable)
+{
+  engine->Push (static_cast<Engine::OprHandle> (reusable), Context::CPU ());
+}
+
+/* The deletion is itself an operation, which the next run must not pay for. */
+void
+delete_operator (gpointer reusable)
+{
+  engine->DeleteOperator (static_cast<Engine::OprHandle> (reusable));
+  engine->WaitForAll ();
+}
+
+} // namespace
+
+const BenchAdapter *
+bench_get_adapter ()
+{
+  static BenchAdapter adapter;
+
+  adapter.start = start;
+  adapter.new_var = new_var;
+  adapter.delete_var = delete_var;
+  adapter.push = push;
+  adapter.wait_var = wait_var;
+  adapter.wait_all = wait_all;
+  adapter.run_pushers = run_pushers;
+  adapter.push_async = push_async;
+  adapter.complete = complete;
+  adapter.new_operator = new_operator;
+  adapter.push_operator = push_operator;
+  adapter.delete_operator = delete_operator;
+  adapter.has_priorities = TRUE;
+  return &adapter;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* OpenMP tasks with depend clauses, compiled by gcc for libgomp and by clang for libomp. A variable
+ * is just an address. */
+
+#include "adapter.h"
+
+#include <omp.h>
+
+static guint n_threads;
+static _Thread_local gboolean has_detached_tasks;
+
+static gboolean
+start (BenchSetup *setup, GError **error)
+{
+  n_threads = bench_setup_get_n_workers (setup);
+  /* libgomp reads this before main() starts, so only the caller can set it. */
+  if (setup->uses_priorities && omp_get_max_task_priority () < BENCH_MAX_PRIORITY)
+    return bench_fail (error, BENCH_FAILED,
+                       "Set OMP_MAX_TASK_PRIORITY=" G_STRINGIFY (BENCH_MAX_PRIORITY));
+  return TRUE;
+}
+
+static gpointer
+new_var (gpointer data)
+{
+  return data;
+}
+
+static void
+delete_var (gpointer var)
+{
+}
+
+static void
+wait_all (void)
+{
+#pragma omp taskwait
+}
+
+/* The other threads of the team run tasks at the closing barrier, where the pushers join them. */
+static void
+run_pushers (guint n_pushers, BenchPusherFunc func, gpointer data)
+{
+#pragma omp parallel num_threads(MAX(n_threads, n_pushers))
+  if ((guint) omp_get_thread_num () < n_pushers) {
+    func (omp_get_thread_num (), data);
+    /* libgomp 12 can hang if another thread fulfils an event while the team is at the barrier. */
+    if (has_detached_tasks)
+      wait_all ();
+  }
+}
+
+static void
+push (const BenchOp *op)
+{
+  const BenchTask *task = op->task;
+
+  /* clang-format off */
+#pragma omp task priority(op->priority) depend(inout: *(char *) op->write) \
+    depend(iterator(i = 0 : (int) op->n_reads), in: *(char *) op->reads[i])
+  /* clang-format on */
+  bench_task_run (task);
+}
+
+static void
+push_async (const BenchOp *op)
+{
+  const BenchTask *task = op->task;
+  omp_event_handle_t event = (omp_event_handle_t) 0;
+
+  has_detached_tasks = TRUE;
+  /* clang-format off */
+#pragma omp task detach(event) depend(inout: *(char *) op->write) \
+    depend(iterator(i = 0 : (int) op->n_reads), in: *(char *) op->reads[i])
+  /* clang-format on */
+  bench_complete_later (task, (gpointer) event);
+}
+
+static void
+complete (gpointer event)
+{
+  omp_fulfill_event ((omp_event_handle_t) (guintptr) event);
+}
+
+static void
+wait_var (gpointer var)
+{
+#pragma omp taskwait depend(in : *(char *) var)
+}
+
+const BenchAdapter *
+bench_get_adapter (void)
+{
+  static const BenchAdapter adapter = {
+    .start = start,
+    .new_var = new_var,
+    .delete_var = delete_var,
+    .push = push,
+    .wait_var = wait_var,
+    .wait_all = wait_all,
+    .run_pushers = run_pushers,
+    .push_async = push_async,
+    .complete = complete,
+    .has_priorities = TRUE,
+  };
+
+  return &adapter;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+#include "targets.h"
+
+#include "figures.h"
+
+#include <math.h>
+
+#define CORE_SPEED_OVER_PEERS 3
+#define CORE_SPEED_OVER_MXNET 15
+#define NAIVE_SPEED_OVER_MXNET 10
+#define METG_SPEED_OVER_PEERS 5
+#define POOLED_TIME_OVER_DEFAULT 1.5
+#define TIME_OVER_BASELINE 2
+
+static void
+target_clear (gpointer data)
+{
+  g_free (((Target *) data)->measure);
+}
+
+static void
+add_target (GArray *targets, Target target)
+{
+  g_array_append_val (targets, target);
+}
+
+/* How many times as long as @other's that @one's median is. */
+static void
+add_ratio (GArray *targets, const Row *row, RuntimeId one, RuntimeId other, gboolean is_floor,
+           double bound, const char *remark)
+{
+  if (row->cells[one].is_planned && row->cells[other].is_planned)
+    add_target (targets, (Target){
+                             .row = row,
+                             .measure = g_strdup_printf ("%s%s ÷ %s", runtimes[one].title, remark,
+                                                         runtimes[other].title),
+                             .found = cell_get_median (&row->cells[one]) /
+                                      cell_get_median (&row->cells[other]),
+                             .is_floor = is_floor,
+                             .bound = bound,
+                         });
+}
+
+static void
+judge_against_peers (GArray *targets, const Row *row)
+{
+  RuntimeId best = row_find_best_peer (row);
+  double speed = row->section == SECTION_CORE    ? CORE_SPEED_OVER_PEERS
+                 : g_str_equal (row->id, "metg") ? METG_SPEED_OVER_PEERS
+                                                 : 1;
+
+  if (best != N_RUNTIMES)
+    add_ratio (targets, row, best, RUNTIME_WEFT, TRUE, speed, " (best peer)");
+  else if (row->cells[RUNTIME_WEFT].is_planned)
+    add_target (targets, (Target){ row, g_strdup ("best peer ÷ Weft"), NAN, TRUE, speed });
+
+  if (row->section == SECTION_CORE) {
+    add_ratio (targets, row, RUNTIME_MXNET, RUNTIME_WEFT, TRUE, CORE_SPEED_OVER_MXNET, "");
+    add_ratio (targets, row, RUNTIME_MXNET, RUNTIME_WEFT_NAIVE, TRUE, NAIVE_SPEED_OVER_MXNET, "");
+  }
+  add_ratio (targets, row, RUNTIME_WEFT_POOLED, RUNTIME_WEFT, FALSE, POOLED_TIME_OVER_DEFAULT, "");
+}
+
+static void
+judge_alone (GArray *targets, const Row *row)
+{
+  double median = cell_get_median (&row->cells[RUNTIME_WEFT]);
+
+  if (row->baseline != NULL)
+    add_target (targets, (Target){ row, g_strdup_printf ("time ÷ that of %s", row->baseline->title),
+                                   median / cell_get_median (&row->baseline->cells[RUNTIME_WEFT]),
+                                   FALSE, TIME_OVER_BASELINE });
+  else if (row->limit > 0)
+    add_target (targets, (Target){ row, g_strdup (row->unit), median, FALSE, row->limit });
+}
+
+GArray *
+targets_judge (const Plan *plan)
+{
+  GArray *targets = g_array_new (FALSE, FALSE, sizeof (Target));
+
+  g_array_set_clear_func (targets, target_clear);
+  for (guint i = 0; i < plan->rows->len; i++) {
+    const Row *row = plan->rows->pdata[i];
+
+    if (row->section != SECTION_ALONE)
+      judge_against_peers (targets, row);
+    else if (row_is_planned (row))
+      judge_alone (targets, row);
+  }
+  return targets;
+}
+
+const char *
+target_get_verdict (const Target *target)
+{
+  if (isnan (target->found))
+    return "unknown";
+  return (target->is_floor ? target->found >= target->bound : target->found <= target->bound)
+             ? "met"
+             : "missed";
+}

@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: Apache-2.0
+
+# Results and reports, never speed: the figures that are judged here come from scripts.
+
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname "$0")/../examples/tap.sh"
+
+driver=$(realpath "$1")
+faulty=$(realpath "$2")
+mapfile -t built < <(realpath "${@:3}")
+
+# Runs the driver on the programs in this folder. The table loses its padding.
+drive() {
+  "$driver" --programs=. --output=out "$@" | tr -s ' ' >report
+}
+
+# script_runtime NAME COMMAND
+script_runtime() {
+  printf '#!/usr/bin/env bash\n%s\n' "$2" >"bench-$1"
+  chmod +x "bench-$1"
+}
+
+expect_line() {
+  grep -qxF -e "$1" report || fail "expected \"$1\" in: $(cat report)"
+}
+
+# expect_status STATUS COMMAND...
+expect_status() {
+  local status=0
+  "${@:2}" || status=$?
+  expect_equal "$status" "$1"
+}
+
+test_every_program_that_was_built_gives_right_results() {
+  local program
+
+  ln -s "${built[@]}" .
+  drive --tiny --rounds=1 --time-limit=100 || fail "$(cat report)"
+  for program in "${built[@]##*/bench-}"; do
+    # Its program is always built, but finds the real one only when it runs.
+    [[ $program != pigz ]] || command -v pigz || continue
+    expect_match out/results.json "\"runtime\":\"$program(/default)?\",\"status\":\"ok\""
+  done
+  expect_match out/efficiency.svg '>NaiveEngine</text>'
+  expect_match out/scaling.svg '>ThreadedEngine</text>'
+}
+
+test_a_lost_operation_is_caught() {
+  local workload
+
+  for workload in chain independent stencil random round-trip metg readers lifecycle wide gzip; do
+    "$faulty" $workload --ops=100 --size=20
+    BENCH_FAULT=drop expect_status 3 "$faulty" $workload --ops=100 --size=20 2>message
+    expect_match message '^The checksum is [0-9a-f]{16}, but the serial one is [0-9a-f]{16}$'
+  done
+}
+
+test_a_wrong_order_is_caught() {
+  BENCH_FAULT=swap "$faulty" independent --ops=100
+  BENCH_FAULT=swap expect_status 3 "$faulty" chain --ops=100
+  BENCH_FAULT=swap expect_status 3 "$faulty" wide --ops=100
+}
+
+test_a_wait_that_returns_early_is_caught() {
+  BENCH_FAULT=late "$faulty" chain --ops=100
+  BENCH_FAULT=late expect_status 3 "$faulty" round-trip --ops=100
+}
+
+test_a_wrong_result_fails_the_run() {
+  ln -s "$faulty" bench-starpu
+  BENCH_FAULT=swap expect_status 1 drive --tiny --workloads=chain --runtimes=starpu
+  expect_line '| chain | ns | wrong result |'
+}
+
+test_a_peer_that_hangs_is_reported() {
+  ln -s "$faulty" bench-starpu
+  BENCH_FAULT=hang expect_status 1 drive --time-limit=1 --workloads=chain --runtimes=starpu
+  expect_line '- StarPU on chain: timed out. It ran past the time limit'
+}
+
+test_a_peer_that_fails_later_loses_its_figures() {
+  script_runtime starpu 'mkdir ran 2>/dev/null || { echo "No \"luck\"" >&2; exit 9; }; echo value=1'
+  expect_status 1 drive --workloads=chain --runtimes=starpu
+  expect_line '| chain | ns | failed |'
+  expect_match out/results.json '"message":"No \\u0022luck\\u0022","median":null'
+}
+
+test_missing_and_unsuited_peers_are_told_apart() {
+  script_runtime weft 'echo value=1'
+  ln -s "$faulty" bench-starpu
+  drive --rounds=1 --workloads=operators --runtimes=weft/default,starpu,taskflow
+  expect_line '| reusable operators | ns | 1.00 | n/a | missing |'
+  expect_line '| reusable operators | best peer ÷ Weft | ? | ≥ 1 | unknown |'
+}
+
+test_runtimes_take_turns() {
+  script_runtime weft 'printf w >>turns; echo value=1'
+  script_runtime starpu 'printf s >>turns; echo value=1'
+  drive --rounds=2 --workloads=chain,random --runtimes=weft/default,starpu
+  expect_equal "$(cat turns)" wswsswsw
+}
+
+test_a_figure_is_the_median_with_its_spread() {
+  printf 'value=%s\n' 9000 1000 2000 1500 2300 >values
+  script_runtime weft 'head -n 1 values; sed -i 1d values'
+  drive --workloads=chain --runtimes=weft/default
+  expect_line '| chain | ns | 2,000 ±20% |'
+}
+
+test_targets_are_judged_against_the_best_peer() {
+  script_runtime weft 'case $* in *Threaded*) echo value=16 ;; *) echo value=10 ;; esac'
+  script_runtime mxnet 'case $* in metg*) echo value=inf ;; *) echo value=140 ;; esac'
+  script_runtime libomp 'echo value=30'
+  drive --rounds=1 --workloads=chain,metg,readers --runtimes=weft,mxnet/default,libomp
+  expect_line '| METG(50%) | ns | 10.0 | 16.0 | 10.0 | never | 30.0 |'
+  expect_line '| chain | libomp (best peer) ÷ Weft | 3.00 | ≥ 3 | met |'
+  expect_line '| chain | MXNet ÷ Weft | 14.0 | ≥ 15 | **missed** |'
+  expect_line '| chain | MXNet ÷ NaiveEngine | 14.0 | ≥ 10 | met |'
+  expect_line '| chain | ThreadedEngine ÷ Weft | 1.60 | ≤ 1.5 | **missed** |'
+  expect_line '| METG(50%) | libomp (best peer) ÷ Weft | 3.00 | ≥ 5 | **missed** |'
+  expect_line '| 1 writer, 10,000 readers | libomp (best peer) ÷ Weft | 3.00 | ≥ 1 | met |'
+}
+
+test_growth_is_judged_against_the_smallest_size() {
+  # shellcheck disable=SC2016 # For the script to expand. "--ops=100000" has 12 characters.
+  script_runtime weft 'echo value=$((${#2} - 11))'
+  drive --rounds=1 --workloads=growth/ops
+  expect_match report '^\| 10\^6 operations.* \| 2\.00 \| ≤ 2 \| met \|$'
+  expect_match report '^\| 10\^7 operations.* \| 3\.00 \| ≤ 2 \| \*\*missed\*\* \|$'
+}
+
+test_a_run_has_its_own_cores_and_settings() {
+  # shellcheck disable=SC2016 # For the script to expand.
+  script_runtime weft 'echo value=$(($(nproc) + ${MXNET_CPU_WORKER_NTHREADS:-0}))'
+  MXNET_CPU_WORKER_NTHREADS=7 drive --rounds=1 --workloads=one-core/chain
+  expect_line '| chain, one core only | ns | 1.00 |'
+}
+
+test_bad_arguments_are_refused() {
+  expect_failure '"cha" is not among' "$driver" --workloads=chain,cha
+  expect_failure '"tbb" is not among' "$driver" --runtimes=tbb
+  expect_failure 'must be above 0' "$driver" --rounds=0
+  expect_failure 'one of the workloads' "$faulty" cha
+  expect_failure 'negative' "$faulty" chain --size=-1
+  expect_failure 'several pushers' "$faulty" chain --pushers=2
+}
+
+run_tests
