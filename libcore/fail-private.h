@@ -6,10 +6,34 @@
 
 #include <weft/weft-error.h>
 
-/* Each returns FALSE. */
-G_GNUC_PRINTF (2, 3) gboolean weft_fail_argument (GError **error, const char *format, ...);
-gboolean weft_fail_memory (GError **error, const char *purpose);
-gboolean weft_fail_shutdown (GError **error);
+#define WEFT_COLD __attribute__ ((cold))
+
+WEFT_COLD G_GNUC_PRINTF (3, 4) void weft_set_error (GError **error, WeftError code,
+                                                    const char *format, ...);
+
+/* Each gives FALSE, in a way that the compiler can see. */
+#define weft_fail_argument(error, ...)                                                             \
+  (weft_set_error (error, WEFT_ERROR_INVALID_ARGUMENT, __VA_ARGS__), weft_false ())
+
+static inline gboolean
+weft_false (void)
+{
+  return FALSE;
+}
+
+static inline gboolean
+weft_fail_memory (GError **error, const char *purpose)
+{
+  weft_set_error (error, WEFT_ERROR_NO_RESOURCES, "Out of memory for %s", purpose);
+  return FALSE;
+}
+
+static inline gboolean
+weft_fail_shutdown (GError **error)
+{
+  weft_set_error (error, WEFT_ERROR_SHUTDOWN, "The engine is shutting down, or has shut down");
+  return FALSE;
+}
 
 /* GLib makes a lock for the first GError of the process, and publishes it in a way that
  * ThreadSanitizer cannot see. Without this, two threads that fail at once look like a race. */

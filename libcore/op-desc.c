@@ -2,8 +2,6 @@
 
 #include "op-desc-private.h"
 
-#include "fail-private.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,65 +22,6 @@ weft_op_desc_import_resized (WeftOpDesc *desc, const WeftOpDesc *op, gsize op_si
                                  WEFT_VERSION_STRING);
   }
   return TRUE;
-}
-
-static inline gboolean
-check_vars (const WeftEngine *engine, WeftVar *const *vars, gsize n_vars, const char *list,
-            GError **error)
-{
-  if (G_UNLIKELY (vars == NULL && n_vars > 0))
-    return weft_fail_argument (error, "%s is NULL, but n_%s is %zu", list, list, n_vars);
-
-  for (gsize i = 0; i < n_vars; i++) {
-    if (G_UNLIKELY (vars[i] == NULL))
-      return weft_fail_argument (error, "%s[%zu] is NULL", list, i);
-    if (G_UNLIKELY (vars[i]->engine != engine))
-      return weft_fail_argument (error, "%s[%zu] belongs to another engine", list, i);
-    if (G_UNLIKELY (atomic_load_explicit (&vars[i]->deleted, memory_order_relaxed)))
-      return weft_fail_argument (error, "%s[%zu] has been deleted", list, i);
-  }
-  return TRUE;
-}
-
-static inline gboolean
-check_fields (const WeftOpDesc *desc, GError **error)
-{
-  if (G_UNLIKELY ((desc->func == NULL) == (desc->async_func == NULL)))
-    return weft_fail_argument (error, "An operation needs exactly one of func and async_func");
-  if (G_UNLIKELY (desc->data_size > WEFT_MAX_DATA_SIZE))
-    return weft_fail_argument (error, "data_size is %zu, and the limit is %d", desc->data_size,
-                               WEFT_MAX_DATA_SIZE);
-  if (G_UNLIKELY (desc->data_size > 0 && desc->data == NULL))
-    return weft_fail_argument (error, "data is NULL, but data_size is %zu", desc->data_size);
-  if (G_UNLIKELY ((guint) desc->property > WEFT_PROPERTY_NO_SKIP))
-    return weft_fail_argument (error, "Unknown property %d", (int) desc->property);
-  if (G_UNLIKELY (desc->flags & ~WEFT_OP_KNOWN_FLAGS))
-    return weft_fail_argument (error, "Unknown flags 0x%x", desc->flags & ~WEFT_OP_KNOWN_FLAGS);
-  if (G_UNLIKELY (desc->n_reads > WEFT_MAX_OP_VARS ||
-                  desc->n_writes > WEFT_MAX_OP_VARS - desc->n_reads))
-    return weft_fail_argument (error, "%zu reads and %zu writes exceed the limit of %d variables",
-                               desc->n_reads, desc->n_writes, WEFT_MAX_OP_VARS);
-  return TRUE;
-}
-
-gboolean
-weft_op_desc_prepare (WeftOpDesc *desc, WeftEngine *engine, GError **error)
-{
-  if (G_UNLIKELY (engine == NULL))
-    return weft_fail_argument (error, "The engine is NULL");
-  if (!check_fields (desc, error) ||
-      !check_vars (engine, desc->reads, desc->n_reads, "reads", error) ||
-      !check_vars (engine, desc->writes, desc->n_writes, "writes", error))
-    return FALSE;
-
-  if (desc->property == WEFT_PROPERTY_NO_SKIP)
-    desc->flags |= WEFT_OP_NO_SKIP;
-
-  if (G_LIKELY ((guint) desc->context.type <= WEFT_DEVICE_CPU && desc->context.id == 0)) {
-    desc->context.type = WEFT_DEVICE_CPU;
-    return TRUE;
-  }
-  return weft_devices_resolve (&engine->devices, &desc->context, error);
 }
 
 gpointer

@@ -59,6 +59,16 @@ weft_chunk_close (WeftChunk *chunk, WeftChunkStore *store)
   weft_chunk_release (chunk, store, BIAS - chunk->n_records);
 }
 
+/* Workers have read these lines, and each must be taken back from their caches. Here those round
+ * trips overlap; in the pushes, whose lock waits for all earlier stores, they would come one by
+ * one. It takes stores: on AMD processors a prefetch for writing did not have the effect. */
+static void
+reclaim_lines (WeftChunk *chunk)
+{
+  for (gsize offset = 0; offset < CHUNK_CAPACITY; offset += WEFT_CACHE_LINE)
+    ((volatile char *) chunk->records)[offset] = 0;
+}
+
 static WeftChunk *
 reuse_chunk (WeftChunkStore *store)
 {
@@ -70,6 +80,7 @@ reuse_chunk (WeftChunkStore *store)
   if (chunk != NULL) {
     store->reserve = chunk->next;
     atomic_fetch_sub_explicit (&store->n_free, 1, memory_order_relaxed);
+    reclaim_lines (chunk);
   }
   return chunk;
 }

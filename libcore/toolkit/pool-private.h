@@ -38,6 +38,7 @@ enum {
 };
 
 #define WEFT_MAX_DEFERRED_WAKES 4
+#define WEFT_PREFETCH_DISTANCE 1024
 
 typedef struct WeftPool {
   WeftTracker *tracker;
@@ -64,6 +65,7 @@ typedef struct WeftPool {
   WeftQueue ready;
 
   WeftChunk *cursor_chunk;
+  gint64 look_interval;
   _Atomic (gint64) next_look;  /* when a worker may read n_published again */
   _Atomic (gint64) last_brisk; /* when a worker last found its operations short */
   atomic_uint n_resuming;
@@ -97,9 +99,8 @@ typedef struct WeftPool {
 WeftPool *weft_pool_new (WeftTracker *tracker, guint number, const WeftPoolDesc *desc);
 void weft_pool_free (WeftPool *pool);
 
-/* These two take the lock. */
+/* Takes the lock. */
 void weft_pool_add_ready (WeftPool *pool, WeftOp *op);
-void weft_pool_notice_push (WeftPool *pool);
 
 /* Takes the lock, and what @runner has released. */
 void weft_pool_lock_with_released (WeftPool *pool, WeftRunner *runner);
@@ -224,7 +225,17 @@ weft_pool_peek_stream (WeftPool *pool)
 static inline void
 weft_pool_advance_stream (WeftPool *pool)
 {
+  const char *line = (const char *) pool->cursor;
+
   pool->cursor = weft_op_from_node (pool->cursor->node.next);
+
+  /* Only while that cannot reach the lines that the pusher is writing. */
+  if (weft_counter_get (&pool->n_seen) - weft_counter_get (&pool->n_read) >
+      WEFT_PREFETCH_DISTANCE / sizeof (WeftOp)) {
+    for (const char *end = MIN ((const char *) pool->cursor, line + WEFT_PREFETCH_DISTANCE);
+         line < end; line += WEFT_CACHE_LINE)
+      __builtin_prefetch (line + WEFT_PREFETCH_DISTANCE, TRUE);
+  }
   weft_counter_add (&pool->n_read, 1);
 }
 

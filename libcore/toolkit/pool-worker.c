@@ -12,9 +12,11 @@
 #define NAP_TIME (40 * WEFT_MICROSECOND)
 #define TIMER_SLACK (5 * WEFT_MICROSECOND)
 
-/* A worker that follows on the pusher's heels takes from it the very lines that it is writing. So
- * it lets some records gather between two looks at the stream. */
-#define LOOK_INTERVAL (4 * WEFT_MICROSECOND)
+/* A worker on the heels of a fast pusher takes from it, by prefetching, the very lines that it is
+ * about to write. So the looks at the stream get rarer for as long as each finds a flood. */
+#define SHORTEST_LOOK_INTERVAL (1 * WEFT_MICROSECOND)
+#define LONGEST_LOOK_INTERVAL (32 * WEFT_MICROSECOND)
+#define FLOOD_PACE 1000
 
 #define LINGER_TIME (50 * WEFT_MICROSECOND)
 #define LINGER_PAUSE 100
@@ -36,11 +38,22 @@ typedef struct {
 static gboolean
 is_time_to_look (WeftPool *pool, gint64 now)
 {
-  if (now < weft_counter_get (&pool->next_look))
-    return FALSE;
+  return now >= weft_counter_get (&pool->next_look);
+}
 
-  weft_counter_set (&pool->next_look, now + LOOK_INTERVAL);
-  return TRUE;
+static void
+look (WeftPool *pool, gint64 now)
+{
+  guint64 n_seen = weft_counter_get (&pool->n_seen);
+  gint64 elapsed = now - (weft_counter_get (&pool->next_look) - pool->look_interval);
+
+  weft_pool_look_at_stream (pool);
+  if ((gint64) (weft_counter_get (&pool->n_seen) - n_seen - 1) * FLOOD_PACE > elapsed)
+    pool->look_interval =
+        CLAMP (4 * pool->look_interval, SHORTEST_LOOK_INTERVAL, LONGEST_LOOK_INTERVAL);
+  else
+    pool->look_interval = SHORTEST_LOOK_INTERVAL;
+  weft_counter_set (&pool->next_look, now + pool->look_interval);
 }
 
 static gboolean
@@ -53,15 +66,16 @@ has_news (WeftPool *pool, gint64 now)
          (is_time_to_look (pool, now) && weft_pool_count_backlog (pool) > 0);
 }
 
-/* Without the lock. */
-static gboolean
+/* Without the lock. Returns the time. */
+static gint64
 spin_for_news (WeftPool *pool, gint64 deadline)
 {
-  for (gint64 now = weft_now (); now < deadline; now = weft_spin_until (now + LINGER_PAUSE)) {
-    if (has_news (pool, now))
-      return TRUE;
-  }
-  return FALSE;
+  gint64 now = weft_now ();
+
+  do
+    now = weft_spin_until (now + LINGER_PAUSE);
+  while (now < deadline && !has_news (pool, now));
+  return now;
 }
 
 /* For a worker that has run out of work: waits in its seat for more. NULL means to leave. */
@@ -75,13 +89,19 @@ linger (Worker *worker)
   if (pool->n_lingering + 1 >= pool->tracker->engine->n_usable_cores)
     return weft_pool_peek (pool, TRUE);
 
-  WeftOp *op = weft_pool_peek (pool, is_time_to_look (pool, now));
-  for (gboolean has_hope = TRUE; op == NULL && has_hope;) {
+  gint64 deadline = now + LINGER_TIME;
+  for (;;) {
+    if (is_time_to_look (pool, now))
+      look (pool, now);
+    WeftOp *op = weft_pool_peek (pool, FALSE);
+    if (op != NULL || now >= deadline)
+      return op;
+
     pool->n_lingering++;
     weft_pool_keep_covered (pool);
     weft_pool_unlock (pool);
     weft_runner_flush (&worker->runner);
-    has_hope = spin_for_news (pool, now + LINGER_TIME);
+    now = spin_for_news (pool, deadline);
     weft_pool_lock (pool);
     pool->n_lingering--;
 
@@ -89,9 +109,7 @@ linger (Worker *worker)
     if (atomic_exchange_explicit (&pool->has_quick_waiter, FALSE, memory_order_relaxed) ||
         weft_pool_wants_seat_back (pool))
       return NULL;
-    op = weft_pool_peek (pool, TRUE);
   }
-  return op;
 }
 
 /* Without the lock. */

@@ -25,15 +25,27 @@ choose_team_size (const WeftEngine *engine, const WeftPoolDesc *desc)
   return cap > 0 ? MIN (share, cap) : share;
 }
 
+static void
+notice_push (WeftStream *stream)
+{
+  WeftPool *pool = (WeftPool *) ((char *) stream - offsetof (WeftPool, stream));
+
+  weft_pool_lock (pool);
+  weft_pool_cover (pool);
+  weft_pool_unlock (pool);
+}
+
 WeftPool *
 weft_pool_new (WeftTracker *tracker, guint number, const WeftPoolDesc *desc)
 {
   WeftPool *pool = weft_try_alloc_lines (sizeof *pool);
-  if (pool == NULL || !weft_tracker_open_stream (tracker, &pool->stream, number)) {
+  if (pool == NULL || !weft_tracker_open_stream (tracker, &pool->stream)) {
     free (pool);
     return NULL;
   }
 
+  pool->stream.pool = number;
+  pool->stream.alert = notice_push;
   pool->tracker = tracker;
   pool->desc = *desc;
   pool->number = number;
@@ -95,14 +107,6 @@ weft_pool_add_ready (WeftPool *pool, WeftOp *op)
   weft_pool_lock (pool);
   insert_ready (pool, op);
   weft_pool_keep_covered (pool);
-  weft_pool_unlock (pool);
-}
-
-void
-weft_pool_notice_push (WeftPool *pool)
-{
-  weft_pool_lock (pool);
-  weft_pool_cover (pool);
   weft_pool_unlock (pool);
 }
 

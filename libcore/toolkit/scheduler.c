@@ -213,6 +213,18 @@ push_eagerly (Scheduler *self, WeftPool *pool, const WeftOpDesc *desc, GError **
   return TRUE;
 }
 
+G_NO_INLINE static gboolean
+push_in_general (Scheduler *self, guint number, const WeftOpDesc *desc, GError **error)
+{
+  WeftPool *pool = get_pool (self, number, error);
+
+  if (pool == NULL || !use_pool (self, pool, error))
+    return FALSE;
+  if (desc->priority != 0 || is_for_pusher (desc))
+    return push_eagerly (self, pool, desc, error);
+  return weft_tracker_append (self->tracker, &pool->stream, desc, error);
+}
+
 static gboolean
 push (gpointer data, const WeftOpDesc *desc, GError **error)
 {
@@ -220,21 +232,10 @@ push (gpointer data, const WeftOpDesc *desc, GError **error)
   guint number = self->policy.place (desc);
   WeftPool *pool = look_up_pool (self, number);
 
-  if (G_UNLIKELY (pool == NULL || !is_used (pool))) {
-    pool = get_pool (self, number, error);
-    if (pool == NULL || !use_pool (self, pool, error))
-      return FALSE;
-  }
-
-  if (G_UNLIKELY (desc->priority != 0 || is_for_pusher (desc)))
-    return push_eagerly (self, pool, desc, error);
-
-  WeftAppendResult result = weft_tracker_append (self->tracker, &pool->stream, desc, error);
-  if (G_UNLIKELY (result == WEFT_APPEND_DONE_ARMED)) {
-    weft_pool_notice_push (pool);
-    weft_engine_release (self->engine);
-  }
-  return result != WEFT_APPEND_REFUSED;
+  if (G_LIKELY (pool != NULL && is_used (pool) && desc->priority == 0 &&
+                desc->property == WEFT_PROPERTY_NORMAL))
+    return weft_tracker_append (self->tracker, &pool->stream, desc, error);
+  return push_in_general (self, number, desc, error);
 }
 
 static void

@@ -40,27 +40,23 @@ struct WeftTracker {
 
 /* Records in push order, for one pool. The push does not look at their variables' ends: whoever
  * takes one resolves it. */
-typedef struct {
+typedef struct WeftStream {
   WeftArena arena;
   _Atomic (guint64) n_published;
-  /* Nobody is watching n_published, so the next push must tell the pool. */
+  /* Nobody is watching n_published, so the next push must call alert, with no lock held. */
   atomic_bool is_armed;
   guint16 pool;
+  void (*alert) (struct WeftStream *stream);
 } WeftStream;
 
-typedef enum {
-  WEFT_APPEND_REFUSED,
-  WEFT_APPEND_DONE,
-  /* The stream was armed. The caller now has a hold on the engine, to tell the pool and release. */
-  WEFT_APPEND_DONE_ARMED,
-} WeftAppendResult;
-
 /* As weft_tracker_add(), but the operation is published in @stream. */
-WeftAppendResult weft_tracker_append (WeftTracker *tracker, WeftStream *stream,
-                                      const WeftOpDesc *desc, GError **error);
+gboolean weft_tracker_append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc,
+                              GError **error);
 
-/* Both work under the push lock. So after arming, either a push is visible, or it sees the flag. */
-gboolean weft_tracker_open_stream (WeftTracker *tracker, WeftStream *stream, guint16 pool);
+/* Gives FALSE when memory is out. */
+gboolean weft_tracker_open_stream (WeftTracker *tracker, WeftStream *stream);
+
+/* It takes the push lock, so afterwards each push is either visible or sees the flag. */
 void weft_tracker_arm_stream (WeftTracker *tracker, WeftStream *stream);
 
 /* The caller owns the epoch that it gets. */

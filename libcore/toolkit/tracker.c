@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How far ahead of its records a pusher asks for lines, which workers were the last to have. */
-#define PREFETCH_DISTANCE (8 * WEFT_CACHE_LINE)
-
 WeftTracker *
 weft_tracker_new (WeftEngine *engine, WeftReadyFunc ready, gpointer data, GError **error)
 {
@@ -86,6 +83,7 @@ typedef struct {
   const WeftOpDesc *desc;
   const WeftOp *parent;
   gsize name_size;
+  gsize data_size;
   gsize max_size; /* of the record, if no variable is named twice */
   guint8 traits;
 } Plan;
@@ -93,7 +91,9 @@ typedef struct {
 G_ALWAYS_INLINE static inline Plan
 make_plan (WeftTracker *tracker, const WeftOpDesc *desc)
 {
-  Plan plan = { .desc = desc, .parent = weft_runner_find_op (tracker) };
+  Plan plan = { .desc = desc,
+                .parent = weft_runner_find_op (tracker),
+                .data_size = desc->data_size };
   gsize size = sizeof (WeftOp) + (desc->n_reads + desc->n_writes) * sizeof (WeftAccess);
 
   if (plan.parent != NULL)
@@ -118,10 +118,12 @@ make_plan (WeftTracker *tracker, const WeftOpDesc *desc)
 G_ALWAYS_INLINE static inline void
 hand_out_tickets (WeftOp *op, const WeftOpDesc *desc, guint64 seq, guint16 pool)
 {
+  WeftVar *const *writes = desc->writes;
+  WeftVar *const *reads = desc->reads;
   WeftAccess *access = op->accesses;
 
   for (gsize i = 0, n = desc->n_writes; i < n; i++) {
-    WeftTrackedVar *var = (WeftTrackedVar *) desc->writes[i];
+    WeftTrackedVar *var = (WeftTrackedVar *) writes[i];
     if (G_UNLIKELY (var->last_seq == seq))
       continue;
     var->last_seq = seq;
@@ -132,7 +134,7 @@ hand_out_tickets (WeftOp *op, const WeftOpDesc *desc, guint64 seq, guint16 pool)
   op->n_writes = (guint32) (access - op->accesses);
 
   for (gsize i = 0, n = desc->n_reads; i < n; i++) {
-    WeftTrackedVar *var = (WeftTrackedVar *) desc->reads[i];
+    WeftTrackedVar *var = (WeftTrackedVar *) reads[i];
     if (G_UNLIKELY (var->last_seq == seq))
       continue;
     var->last_seq = seq;
@@ -155,8 +157,8 @@ copy_name_and_data (WeftOp *op, const Plan *plan)
     memcpy ((char *) op + size, desc->name, plan->name_size);
 
   char *end = (char *) op + weft_record_align (size + plan->name_size);
-  op->data = desc->data_size > 0 ? memcpy (end, desc->data, desc->data_size) : desc->data;
-  return end + weft_record_align (desc->data_size);
+  op->data = plan->data_size > 0 ? memcpy (end, desc->data, plan->data_size) : desc->data;
+  return end + weft_record_align (plan->data_size);
 }
 
 G_ALWAYS_INLINE static inline void
@@ -180,9 +182,6 @@ write_record (WeftTracker *tracker, WeftArena *arena, const Plan *plan, guint16 
   if (G_UNLIKELY (op == NULL))
     return NULL;
 
-  __builtin_prefetch ((char *) op + PREFETCH_DISTANCE, TRUE);
-  __builtin_prefetch ((char *) op + PREFETCH_DISTANCE + WEFT_CACHE_LINE, TRUE);
-
   guint64 seq = weft_counter_get (&tracker->n_pushed) + 1;
   weft_counter_set (&tracker->n_pushed, seq);
   op->node.seq = seq;
@@ -196,8 +195,8 @@ write_record (WeftTracker *tracker, WeftArena *arena, const Plan *plan, guint16 
   op->destroy = desc->destroy;
   op->n_cleared = 0;
   op->traits = plan->traits;
-  op->device_type = desc->context.type;
-  op->device_id = desc->context.id;
+  op->device_type = (guint8) desc->context.type;
+  op->device_id = (guint8) desc->context.id;
 
   join_epoch (tracker, op, plan->parent);
   hand_out_tickets (op, desc, seq, pool);
@@ -250,31 +249,63 @@ weft_tracker_add (WeftTracker *tracker, const WeftOpDesc *op, GError **error)
   return added;
 }
 
-WeftAppendResult
-weft_tracker_append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc,
-                     GError **error)
+static inline void
+publish_and_unlock (WeftTracker *tracker, WeftStream *stream)
 {
-  WeftAppendResult result = WEFT_APPEND_DONE;
-  Plan plan = make_plan (tracker, desc);
-
-  if (G_UNLIKELY (!lock_for_push (tracker, plan.parent != NULL))) {
-    weft_fail_shutdown (error);
-    return WEFT_APPEND_REFUSED;
-  }
-  if (G_UNLIKELY (write_record (tracker, &stream->arena, &plan, stream->pool) == NULL)) {
-    weft_spin_unlock (&tracker->push_lock);
-    weft_fail_memory (error, "an operation");
-    return WEFT_APPEND_REFUSED;
-  }
-
-  if (G_UNLIKELY (atomic_load_explicit (&stream->is_armed, memory_order_relaxed))) {
-    weft_engine_hold (tracker->engine);
-    result = WEFT_APPEND_DONE_ARMED;
-  }
   atomic_store_explicit (&stream->n_published, weft_counter_get (&stream->n_published) + 1,
                          memory_order_release);
   weft_spin_unlock (&tracker->push_lock);
-  return result;
+}
+
+/* Once it is published, the operation may drop the last reference. */
+G_NO_INLINE static void
+publish_and_alert (WeftTracker *tracker, WeftStream *stream)
+{
+  WeftEngine *engine = tracker->engine;
+
+  weft_engine_hold (engine);
+  publish_and_unlock (tracker, stream);
+  stream->alert (stream);
+  weft_engine_release (engine);
+}
+
+G_ALWAYS_INLINE static inline gboolean
+append (WeftTracker *tracker, WeftStream *stream, const Plan *plan, GError **error)
+{
+  if (G_UNLIKELY (!lock_for_push (tracker, plan->parent != NULL)))
+    return weft_fail_shutdown (error);
+
+  if (G_UNLIKELY (write_record (tracker, &stream->arena, plan, stream->pool) == NULL)) {
+    weft_spin_unlock (&tracker->push_lock);
+    return weft_fail_memory (error, "an operation");
+  }
+
+  if (G_UNLIKELY (atomic_load_explicit (&stream->is_armed, memory_order_relaxed)))
+    publish_and_alert (tracker, stream);
+  else
+    publish_and_unlock (tracker, stream);
+  return TRUE;
+}
+
+G_NO_INLINE static gboolean
+append_in_general (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, GError **error)
+{
+  Plan plan = make_plan (tracker, desc);
+
+  return append (tracker, stream, &plan, error);
+}
+
+gboolean
+weft_tracker_append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc,
+                     GError **error)
+{
+  if (weft_innermost_runner != NULL || desc->async_func != NULL || desc->name != NULL ||
+      desc->data_size != 0 || desc->flags != 0 || desc->property != WEFT_PROPERTY_NORMAL)
+    return append_in_general (tracker, stream, desc, error);
+
+  /* The same code, compiled knowing that none of those is there. */
+  Plan plan = make_plan (tracker, desc);
+  return append (tracker, stream, &plan, error);
 }
 
 /* A deletion has no way to fail, so when memory is out it waits for some to come free. */
@@ -311,10 +342,8 @@ weft_tracker_submit (WeftTracker *tracker, WeftOp *op)
 }
 
 gboolean
-weft_tracker_open_stream (WeftTracker *tracker, WeftStream *stream, guint16 pool)
+weft_tracker_open_stream (WeftTracker *tracker, WeftStream *stream)
 {
-  stream->pool = pool;
-
   weft_spin_lock (&tracker->push_lock);
   gboolean succeeded = weft_arena_init (&stream->arena, &tracker->chunks, TRUE);
   weft_spin_unlock (&tracker->push_lock);
