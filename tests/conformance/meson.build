@@ -44,9 +44,15 @@ endforeach
 
 # The suite must also fit engines that it was not written beside.
 foreach engine, skipped_paths : {
-  'PolicyStandIn': [],
+  # The random tests would only repeat those of the built-in policies.
+  'PolicyStandIn': ['/random'],
   # Its waits run nothing and keep their worker, so it fails where operations wait.
-  'TrackerStandIn': ['/rule-09', '/random/programs', '/run-context/locals/destroyed'],
+  'TrackerStandIn': [
+    '/rule-09',
+    '/rule-13/no-threads/nested-waits',
+    '/run-context/locals/destroyed',
+    '/random/programs',
+  ],
 }
   env = test_env
   env.set('MXNET_ENGINE_TYPE', engine)

@@ -104,15 +104,21 @@ test_long_name (Fixture *f)
   assert_outcome (TEST_ERROR, 1, "nnnnnnnn", weft_engine_wait_all, f->engine);
 }
 
+static WeftVar *
+count_use (guint *n_uses, WeftVar *var)
+{
+  ++*n_uses;
+  return var;
+}
+
 static void
 test_list_macros (Fixture *f)
 {
-  WeftVar *const vars[] = { f->a, f->b, f->c };
-  gsize next = 0;
-  WeftOpDesc op = { WEFT_READS (vars[next++], f->d) };
-  WeftOpDesc other = { WEFT_WRITES (vars[next++]) };
+  guint n_uses = 0;
+  WeftOpDesc op = { WEFT_READS (count_use (&n_uses, f->a), f->d) };
+  WeftOpDesc other = { WEFT_WRITES (count_use (&n_uses, f->b)) };
 
-  g_assert_cmpuint (next, ==, 2);
+  g_assert_cmpuint (n_uses, ==, 2);
   g_assert_true (op.n_reads == 2 && op.reads[0] == f->a && op.reads[1] == f->d);
   g_assert_true (other.n_writes == 1 && other.writes[0] == f->b);
 }

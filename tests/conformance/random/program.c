@@ -82,6 +82,16 @@ model_wait (Program *program, Step *step)
   }
 }
 
+/* Counts through the reads, then the writes. */
+static Cell *
+get_operand (const Step *step, guint index)
+{
+  Cell *cell = index < step->n_reads ? step->reads[index] : step->writes[index - step->n_reads];
+
+  g_assert_nonnull (cell);
+  return cell;
+}
+
 static void
 model_operation (Program *program, Step *step)
 {
@@ -92,7 +102,7 @@ model_operation (Program *program, Step *step)
   guint64 marks = 0;
 
   for (guint i = 0; i < step->n_reads + step->n_writes; i++) {
-    const Cell *cell = i < step->n_reads ? step->reads[i] : step->writes[i - step->n_reads];
+    const Cell *cell = get_operand (step, i);
 
     value = mix_values (value, cell->model.value);
     marks |= cell->model.marks & ~program->reported;
@@ -107,7 +117,7 @@ model_operation (Program *program, Step *step)
   }
 
   for (guint i = 0; i < step->n_writes; i++) {
-    Cell *cell = step->writes[i];
+    Cell *cell = get_operand (step, step->n_reads + i);
 
     if (cell->model.last_writer != step)
       cell->model.version++;
