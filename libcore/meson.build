@@ -28,6 +28,7 @@ core_sources = files(
   'toolkit/marks.c',
   'toolkit/pool-crew.c',
   'toolkit/pool-pace.c',
+  'toolkit/pool-trays.c',
   'toolkit/pool-waiter.c',
   'toolkit/pool-worker.c',
   'toolkit/pool.c',

@@ -59,7 +59,7 @@ weft_pool_cover (WeftPool *pool)
   atomic_bool *is_armed = &pool->stream.is_armed;
 
   if (pool->n_watchers == 0 && weft_pool_has_free_seat (pool)) {
-    if (weft_pool_count_backlog (pool) == 0) {
+    if (weft_pool_count_backlog (pool) == 0 && weft_counter_get (&pool->n_trays_out) == 0) {
       if (!atomic_load_explicit (is_armed, memory_order_relaxed))
         weft_tracker_arm_stream (pool->tracker, &pool->stream);
       if (weft_pool_count_backlog (pool) == 0)
@@ -186,6 +186,7 @@ weft_pool_dismiss (WeftPool *pool)
   weft_pool_lock (pool);
   atomic_store_explicit (&pool->is_frozen, TRUE, memory_order_relaxed);
   pool->is_dismissed = TRUE;
+  weft_trays_recall (pool);
   while (pool->sleepers.head != NULL)
     weft_pool_call_watcher (pool);
   weft_pool_unlock (pool);

@@ -3,6 +3,7 @@
 #include "pool-pace-private.h"
 
 #include "engine-private.h"
+#include "pool-trays-private.h"
 
 /* Nanoseconds between the operations of one worker. Below the first they are not worth sharing.
  * Below the second, the contract lets an idle worker hold back. */
@@ -43,7 +44,7 @@ beats_pace (WeftPool *pool, guint n_workers, guint64 n_taken, gint64 duration, g
 gboolean
 weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap)
 {
-  guint64 backlog = weft_pool_count_backlog (pool);
+  guint64 backlog = weft_pool_count_backlog (pool) + weft_trays_count (pool);
   if (backlog == 0 || !weft_pool_has_free_seat (pool))
     return FALSE;
 

@@ -6,9 +6,9 @@
  * thread gives its seat up while its operation waits, so there may be more threads than seats.
  *
  * A worker without a seat either sleeps or is a watcher, which naps and looks for work. The pool is
- * always covered: if a seat is free, then there is a watcher, or else there is no work and the
- * stream is armed. Whoever breaks that restores it before unlocking. So while work keeps coming,
- * no push makes a system call, and when none comes, no thread wakes.
+ * always covered: if a seat is free, then there is a watcher, or else there is no work, no tray is
+ * out and the stream is armed. Whoever breaks that restores it before unlocking. So while work
+ * keeps coming, no push makes a system call, and when none comes, no thread wakes.
  *
  * The pool's lock comes before those of the variables and the push lock. */
 
@@ -40,12 +40,15 @@ enum {
 #define WEFT_MAX_DEFERRED_WAKES 4
 #define WEFT_PREFETCH_DISTANCE 1024
 
+typedef struct WeftTray WeftTray;
+
 typedef struct WeftPool {
   WeftTracker *tracker;
   WeftPoolDesc desc;
   guint16 number;
   guint team_size;
   atomic_bool is_used; /* it has a thread, or gets one when the engine starts */
+  WeftTray *trays;     /* one for each seat, or NULL in a small pool */
   struct WeftPool *next;
 
   WEFT_OWN_LINE WeftStream stream;
@@ -75,7 +78,10 @@ typedef struct WeftPool {
   GQueue blocked;  /* in a wait, inside an operation */
   GQueue resuming; /* their wait is over, and all seats are taken */
 
-  guint64 hurry_until; /* the last seq that a blocked operation may be waiting for */
+  WeftTray *free_trays;
+  atomic_uint n_trays_out;
+  guint64 no_trays_until; /* a value of n_taken */
+  guint64 hurry_until;    /* the last seq that a blocked operation may be waiting for */
 
   guint n_threads;
   guint n_waiting_threads; /* those that are inside an operation and have no seat */
@@ -108,6 +114,7 @@ void weft_pool_lock_with_released (WeftPool *pool, WeftRunner *runner);
 /* From here on the caller holds the lock, unless a comment says otherwise. */
 
 void weft_pool_skip_end_mark (WeftPool *pool);
+void weft_pool_insert_ready (WeftPool *pool, WeftOp *op);
 void weft_pool_remove_ready (WeftPool *pool, WeftOp *op);
 
 /* Resolves the whole stream, so that all that is ready is in the ready queue. */
@@ -140,6 +147,11 @@ gboolean weft_pool_man (WeftPool *pool, GError **error);
 void weft_pool_thaw (WeftPool *pool);
 void weft_pool_dismiss (WeftPool *pool);
 void weft_pool_settle (WeftPool *pool);
+
+/* pool-trays.c: takes back all operations from the workers' trays, and gives out none for a while.
+ */
+
+void weft_trays_recall (WeftPool *pool);
 
 /* pool-worker.c: a worker's thread, which starts out counted as a watcher. */
 
@@ -193,7 +205,7 @@ weft_pool_wants_seat_back (WeftPool *pool)
   return weft_counter_get (&pool->n_resuming) > 0 || weft_pool_is_frozen (pool);
 }
 
-/* The operations that nobody has taken. Without the lock it is an estimate. */
+/* The operations that nobody has taken, trays apart. Without the lock it is an estimate. */
 static inline guint64
 weft_pool_count_backlog (WeftPool *pool)
 {
@@ -272,12 +284,19 @@ weft_pool_keep_covered (WeftPool *pool)
 
 /* @op is what weft_pool_peek() gave, or any in the ready queue. */
 static inline void
-weft_pool_take (WeftPool *pool, WeftOp *op)
+weft_pool_remove (WeftPool *pool, WeftOp *op)
 {
   if (G_LIKELY (op == pool->cursor))
     weft_pool_advance_stream (pool);
   else
     weft_pool_remove_ready (pool, op);
+}
+
+/* The same, to run it now. */
+static inline void
+weft_pool_take (WeftPool *pool, WeftOp *op)
+{
+  weft_pool_remove (pool, op);
   weft_counter_add (&pool->n_taken, 1);
 }
 

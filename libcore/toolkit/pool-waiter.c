@@ -151,6 +151,7 @@ regain_seat (WeftSeat seat)
 
   g_queue_push_tail_link (&pool->resuming, &standby.link);
   weft_pool_seat_resuming (pool);
+  weft_trays_recall (pool);
   weft_counter_set (&pool->n_resuming, pool->resuming.length);
   weft_pool_unlock (pool);
 
@@ -275,6 +276,7 @@ block (WeftSeat seat, WeftWait *wait)
   atomic_fetch_add_explicit (&wait->var->n_blocked_waiters, 1, memory_order_relaxed);
   set_starvable (home, &starvable, TRUE);
   weft_pool_lock (pool);
+  weft_trays_recall (pool);
   weft_pool_hurry_nested (pool);
   g_queue_push_tail_link (&pool->blocked, &standby.link);
   give_up_seat (seat);

@@ -2,9 +2,9 @@
 
 /* A worker's life: it watches, takes a seat, works, lingers, and watches again or sleeps. */
 
-#include "pool-pace-private.h"
-
 #include "engine-private.h"
+#include "pool-pace-private.h"
+#include "pool-trays-private.h"
 
 #include <sys/prctl.h>
 
@@ -20,6 +20,7 @@
 
 #define LINGER_TIME (50 * WEFT_MICROSECOND)
 #define LINGER_PAUSE 100
+#define STEALS_BETWEEN_PAUSES 4
 
 /* Sleepers beyond the pool's limit, kept for the next operations that wait. */
 #define MAX_SPARE_THREADS 8
@@ -28,6 +29,7 @@ typedef struct {
   WeftPool *pool;
   WeftRunner runner;
   WeftSignal signal;
+  WeftTrayHolder holder;
 
   gboolean steps_back; /* it leaves its seat to the others, and naps before it looks again */
   guint n_runs;
@@ -66,49 +68,73 @@ has_news (WeftPool *pool, gint64 now)
          (is_time_to_look (pool, now) && weft_pool_count_backlog (pool) > 0);
 }
 
-/* Without the lock. Returns the time. */
+static WeftOp *
+steal (Worker *worker, guint n_tries)
+{
+  WeftPool *pool = worker->pool;
+
+  return weft_counter_get (&pool->n_trays_out) > 0
+             ? weft_trays_steal (pool, &worker->holder, n_tries)
+             : NULL;
+}
+
+/* Without the lock. Returns the time, and in @stolen any operation that it found on a tray. */
 static gint64
-spin_for_news (WeftPool *pool, gint64 deadline)
+spin_for_news (Worker *worker, gint64 deadline, WeftOp **stolen)
 {
   gint64 now = weft_now ();
 
   do
     now = weft_spin_until (now + LINGER_PAUSE);
-  while (now < deadline && !has_news (pool, now));
+  while (now < deadline && !has_news (worker->pool, now) &&
+         (*stolen = steal (worker, STEALS_BETWEEN_PAUSES)) == NULL);
   return now;
 }
 
-/* For a worker that has run out of work: waits in its seat for more. NULL means to leave. */
+static inline WeftOp *
+take_next (WeftPool *pool, gboolean may_look)
+{
+  WeftOp *op = weft_pool_peek (pool, may_look);
+
+  if (G_LIKELY (op != NULL))
+    weft_pool_take (pool, op);
+  return op;
+}
+
+/* For a worker that has run out of work: waits in its seat to take more. NULL means to leave. */
 static WeftOp *
 linger (Worker *worker)
 {
   WeftPool *pool = worker->pool;
   gint64 now = weft_now ();
+  gint64 deadline = now + LINGER_TIME;
+  WeftOp *op = NULL;
 
   /* One core is left for whoever is to bring the work. */
   if (pool->n_lingering + 1 >= pool->tracker->engine->n_usable_cores)
-    return weft_pool_peek (pool, TRUE);
+    return (op = take_next (pool, TRUE)) != NULL ? op : steal (worker, pool->desc.n_workers);
 
-  gint64 deadline = now + LINGER_TIME;
   for (;;) {
     if (is_time_to_look (pool, now))
       look (pool, now);
-    WeftOp *op = weft_pool_peek (pool, FALSE);
-    if (op != NULL || now >= deadline)
+    if ((op = take_next (pool, FALSE)) != NULL)
       return op;
+    if (now >= deadline)
+      return steal (worker, pool->desc.n_workers);
 
     pool->n_lingering++;
     weft_pool_keep_covered (pool);
     weft_pool_unlock (pool);
     weft_runner_flush (&worker->runner);
-    now = spin_for_news (pool, deadline);
+    now = spin_for_news (worker, deadline, &op);
     weft_pool_lock (pool);
     pool->n_lingering--;
 
     /* A thread that pushes and waits in turn does best if nobody snatches its operations. */
-    if (atomic_exchange_explicit (&pool->has_quick_waiter, FALSE, memory_order_relaxed) ||
+    if (op != NULL ||
+        atomic_exchange_explicit (&pool->has_quick_waiter, FALSE, memory_order_relaxed) ||
         weft_pool_wants_seat_back (pool))
-      return NULL;
+      return op;
   }
 }
 
@@ -131,29 +157,36 @@ work (Worker *worker)
 {
   WeftPool *pool = worker->pool;
   WeftRunner *runner = &worker->runner;
+  WeftTrayHolder *holder = &worker->holder;
 
   worker->n_runs = worker->n_parks_in_a_row = 0;
   worker->last_pace_check = weft_now ();
 
   while (!weft_pool_wants_seat_back (pool) && !worker->steps_back) {
-    WeftOp *op = weft_pool_peek (pool, FALSE);
+    WeftOp *op = take_next (pool, FALSE);
     if (G_UNLIKELY (op == NULL) && (op = linger (worker)) == NULL)
       break;
 
-    weft_pool_take (pool, op);
     if (G_UNLIKELY (pool->blocked.head != NULL) && weft_pool_hand_to_waiter (pool, op)) {
       pool->n_watchers++;
       return;
     }
     weft_pool_keep_covered (pool);
+    if (pool->trays != NULL && !weft_pool_wants_seat_back (pool))
+      weft_trays_hand_out (pool, holder);
     weft_pool_unlock (pool);
 
-    offer (worker, op);
+    do
+      offer (worker, op);
+    while (holder->tray != NULL && !worker->steps_back &&
+           (op = weft_trays_serve (pool, holder, runner)) != NULL);
 
     if (G_LIKELY (runner->released.first == NULL))
       weft_pool_lock (pool);
     else
       weft_pool_lock_with_released (pool, runner);
+    if (holder->tray != NULL)
+      weft_trays_hand_in (pool, holder);
     if (G_UNLIKELY (worker->steps_back) && weft_counter_get (&pool->n_seated) == 1)
       worker->steps_back = FALSE;
   }
@@ -163,7 +196,7 @@ work (Worker *worker)
 }
 
 static void
-take_seat (WeftPool *pool)
+take_seat (WeftPool *pool, guint64 backlog)
 {
   pool->n_watchers--;
   weft_counter_add (&pool->n_seated, 1);
@@ -172,7 +205,7 @@ take_seat (WeftPool *pool)
   /* Two successors, so that a burst reaches n workers in log n wake-ups. */
   for (guint i = 0; i < 2; i++) {
     guint n_free_seats = pool->desc.n_workers - weft_counter_get (&pool->n_seated);
-    if (pool->n_watchers < MIN (n_free_seats, weft_pool_count_backlog (pool) / 2))
+    if (pool->n_watchers < MIN (n_free_seats, backlog / 2))
       weft_pool_call_watcher (pool);
   }
 }
@@ -219,15 +252,21 @@ watch (Worker *worker)
         !worker->steps_back && weft_pace_needs_watcher (pool, last.time != 0 ? &last : NULL);
     worker->steps_back = FALSE;
 
+    guint64 backlog = weft_trays_count (pool);
+
     weft_pool_lock (pool);
-    gboolean could_work = weft_pool_has_free_seat (pool) && weft_pool_count_backlog (pool) > 0;
+    backlog += weft_pool_count_backlog (pool);
+    gboolean could_work = weft_pool_has_free_seat (pool) && backlog > 0;
     if (needed && could_work) {
-      take_seat (pool);
+      take_seat (pool, backlog);
       return TRUE;
     }
 
     guint64 n_published = weft_counter_get (&pool->stream.n_published);
-    gboolean is_lively = could_work || last.time == 0 || n_published != last_published;
+    gboolean is_lively =
+        could_work || last.time == 0 || n_published != last_published ||
+        (weft_counter_get (&pool->n_trays_out) > 0 && weft_pool_has_free_seat (pool) &&
+         weft_counter_get (&pool->n_taken) != last.n_taken);
     if (is_lively && pool->n_watchers == 1 && !weft_pool_is_frozen (pool)) {
       last = weft_pace_sample (pool);
       last_published = n_published;
@@ -236,6 +275,9 @@ watch (Worker *worker)
     }
 
     pool->n_watchers--;
+    if (pool->n_watchers == 0 && weft_pool_has_free_seat (pool) &&
+        weft_counter_get (&pool->n_trays_out) > 0)
+      weft_trays_recall (pool);
     if (pool->is_dismissed || pool->sleepers.length >= pool->desc.n_workers + MAX_SPARE_THREADS)
       return FALSE;
     sleep_until_called (worker);

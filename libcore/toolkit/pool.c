@@ -2,7 +2,7 @@
 
 /* A pool's operations and seats. */
 
-#include "pool-private.h"
+#include "pool-trays-private.h"
 
 #include "engine-private.h"
 
@@ -39,15 +39,18 @@ WeftPool *
 weft_pool_new (WeftTracker *tracker, guint number, const WeftPoolDesc *desc)
 {
   WeftPool *pool = weft_try_alloc_lines (sizeof *pool);
-  if (pool == NULL || !weft_tracker_open_stream (tracker, &pool->stream)) {
-    free (pool);
+  if (pool == NULL)
+    return NULL;
+
+  pool->desc = *desc;
+  if (!weft_trays_init (pool) || !weft_tracker_open_stream (tracker, &pool->stream)) {
+    weft_pool_free (pool);
     return NULL;
   }
 
   pool->stream.pool = number;
   pool->stream.alert = notice_push;
   pool->tracker = tracker;
-  pool->desc = *desc;
   pool->number = number;
   pool->team_size = choose_team_size (tracker->engine, desc);
   pool->cursor_chunk = pool->stream.arena.chunk;
@@ -61,6 +64,7 @@ void
 weft_pool_free (WeftPool *pool)
 {
   weft_arena_clear (&pool->stream.arena);
+  free (pool->trays);
   free (pool);
 }
 
@@ -74,11 +78,14 @@ weft_pool_skip_end_mark (WeftPool *pool)
   weft_chunk_close (full, &pool->tracker->chunks);
 }
 
-static void
-insert_ready (WeftPool *pool, WeftOp *op)
+void
+weft_pool_insert_ready (WeftPool *pool, WeftOp *op)
 {
   gboolean is_hurried = (op->traits & WEFT_OP_IS_NESTED) && pool->blocked.head != NULL &&
                         op->node.seq <= pool->hurry_until;
+
+  if (op->priority > 0 && pool->trays != NULL)
+    weft_trays_recall (pool);
 
   op->n_cleared = op->n_accesses;
   weft_op_enqueue (op, &pool->ready, is_hurried);
@@ -105,7 +112,7 @@ void
 weft_pool_add_ready (WeftPool *pool, WeftOp *op)
 {
   weft_pool_lock (pool);
-  insert_ready (pool, op);
+  weft_pool_insert_ready (pool, op);
   weft_pool_keep_covered (pool);
   weft_pool_unlock (pool);
 }
@@ -127,7 +134,7 @@ weft_pool_lock_with_released (WeftPool *pool, WeftRunner *runner)
 
   weft_pool_lock (pool);
   while ((node = weft_node_list_pop (&own)) != NULL)
-    insert_ready (pool, weft_op_from_node (node));
+    weft_pool_insert_ready (pool, weft_op_from_node (node));
 }
 
 void
@@ -135,11 +142,12 @@ weft_pool_sort_stream (WeftPool *pool)
 {
   WeftOp *op;
 
+  weft_trays_recall (pool);
   weft_pool_look_at_stream (pool);
   while ((op = weft_pool_peek_stream (pool)) != NULL) {
     weft_pool_advance_stream (pool);
     if (weft_op_resolve (op))
-      insert_ready (pool, op);
+      weft_pool_insert_ready (pool, op);
   }
 }
 

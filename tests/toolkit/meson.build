@@ -10,6 +10,7 @@ devices_env.set('WEFT_PLUGIN_PATH', stand_in_engine_folder, stand_in_backend_fol
 toolkit_tests = {
   'vtable': {},
   'policy': {},
+  'trays': {},
   'scale': {'engines': engine_names},
   'placement': {'env': devices_env, 'link_with': stand_in_backend},
   'devices': {

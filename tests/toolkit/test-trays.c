@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* With more than 8 at work, workers take operations in batches. Nobody may be able to tell. */
+
+#include "harness/harness.h"
+
+#define N_BYSTANDERS 9
+#define N_OPS 200
+
+/* Keeps enough workers busy for trays to be used, and one more, which it returns. */
+static Probe *
+occupy_workers (Fixture *f, Probe *bystanders[N_BYSTANDERS])
+{
+  for (guint i = 0; i < N_BYSTANDERS; i++)
+    bystanders[i] = HOLD (f, .name = "bystander");
+  return HOLD (f, WEFT_WRITES (f->d));
+}
+
+static void
+release_all (Probe *bystanders[N_BYSTANDERS])
+{
+  for (guint i = 0; i < N_BYSTANDERS; i++)
+    probe_release (bystanders[i]);
+}
+
+/* All become ready at once, and some of them then get stuck with others on their trays. */
+static void
+test_stuck_worker_keeps_nothing (Fixture *f)
+{
+  Probe *bystanders[N_BYSTANDERS];
+  Probe *gate = occupy_workers (f, bystanders);
+  Probe *ops[N_OPS];
+
+  for (guint i = 0; i < N_OPS; i++)
+    ops[i] = PUSH (f, WEFT_READS (f->d), .held = i % 50 == 0);
+  give_faults_a_chance ();
+  probe_release (gate);
+
+  for (guint i = 0; i < N_OPS; i++) {
+    if (!ops[i]->script.held)
+      probe_await (ops[i]);
+  }
+  for (guint i = 0; i < N_OPS; i += 50)
+    probe_release (ops[i]);
+  release_all (bystanders);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+}
+
+/* Returns once @first is running, with the first of @ops on the tray of its worker. */
+static void
+fill_tray (Fixture *f, Probe *gate, Probe *first, Probe *ops[N_OPS])
+{
+  probe_push (first);
+  for (guint i = 0; i < N_OPS; i++)
+    ops[i] = i == 3 ? PUSH (f, WEFT_WRITES (f->a)) : PUSH (f, .name = "plain");
+  probe_release (gate);
+  latch_await (&first->started, 1);
+}
+
+static void
+test_freed_worker_steals (Fixture *f)
+{
+  Probe *bystanders[N_BYSTANDERS];
+  Probe *stuck = PROBE (f, .held = TRUE);
+  Probe *ops[N_OPS];
+
+  fill_tray (f, occupy_workers (f, bystanders), stuck, ops);
+  probe_release (bystanders[0]);
+  for (guint i = 0; i < N_OPS; i++)
+    probe_await (ops[i]);
+
+  g_assert_false (probe_is_over (stuck));
+  probe_release (stuck);
+  for (guint i = 1; i < N_BYSTANDERS; i++)
+    probe_release (bystanders[i]);
+}
+
+static void
+test_urgent_goes_first (Fixture *f)
+{
+  Probe *bystanders[N_BYSTANDERS];
+  Probe *first = PROBE (f, .held = TRUE);
+  Probe *ops[N_OPS];
+
+  fill_tray (f, occupy_workers (f, bystanders), first, ops);
+  Probe *urgent = PUSH (f, .priority = 1);
+  probe_release (first);
+
+  for (guint i = 0; i < N_OPS; i++) {
+    probe_await (ops[i]);
+    assert_ran_in_order (urgent, ops[i]);
+  }
+  release_all (bystanders);
+}
+
+static void
+wait_for_a (Fixture *f, Probe *self)
+{
+  assert_succeeds (weft_var_wait, f->a);
+}
+
+static void
+test_waiter_runs_writer_on_tray (Fixture *f)
+{
+  Probe *bystanders[N_BYSTANDERS];
+  Probe *waiter = PROBE (f, .body = wait_for_a, .held = TRUE);
+  Probe *ops[N_OPS];
+
+  fill_tray (f, occupy_workers (f, bystanders), waiter, ops);
+  latch_await (&waiter->body_done, 1);
+
+  g_assert_true (pthread_equal (ops[3]->thread, waiter->thread));
+  g_assert_false (probe_has_started (ops[0]));
+  probe_release (waiter);
+  release_all (bystanders);
+}
+
+int
+main (int argc, char **argv)
+{
+  static const Case cases[] = {
+    { "/trays/stuck-worker-keeps-nothing", test_stuck_worker_keeps_nothing, .workers = 24 },
+    { "/trays/freed-worker-steals", test_freed_worker_steals, .workers = N_BYSTANDERS + 1 },
+    { "/trays/urgent-goes-first", test_urgent_goes_first, .workers = N_BYSTANDERS + 1 },
+    { "/trays/waiter-runs-writer", test_waiter_runs_writer_on_tray, .workers = N_BYSTANDERS + 1 },
+  };
+
+  harness_init (&argc, &argv);
+  ADD_CASES (cases);
+  return g_test_run ();
+}
