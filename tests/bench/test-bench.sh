@@ -40,7 +40,7 @@ test_every_program_that_was_built_gives_right_results() {
   for program in "${built[@]##*/bench-}"; do
     # Its program is always built, but finds the real one only when it runs.
     [[ $program != pigz ]] || command -v pigz || continue
-    expect_match out/results.json "\"runtime\":\"$program(/default)?\",\"status\":\"ok\""
+    expect_match out/results.json "\"runtime\":\"$program(/[a-z]+)?\",\"status\":\"ok\""
   done
   expect_match out/efficiency.svg '>NaiveEngine</text>'
   expect_match out/scaling.svg '>ThreadedEngine</text>'
@@ -89,7 +89,7 @@ test_a_peer_that_fails_later_loses_its_figures() {
 test_missing_and_unsuited_peers_are_told_apart() {
   script_runtime weft 'echo value=1'
   ln -s "$faulty" bench-starpu
-  drive --rounds=1 --workloads=operators --runtimes=weft/default,starpu,taskflow
+  drive --rounds=1 --workloads=operators --runtimes=weft/default,starpu,libomp
   expect_line '| reusable operators | ns | 1.00 | n/a | missing |'
   expect_line '| reusable operators | best peer ÷ Weft | ? | ≥ 1 | unknown |'
 }

@@ -38,10 +38,12 @@ endif
 
 cpp = meson.get_compiler('cpp')
 cpp_warnings = cpp.get_supported_arguments('-Wno-unused-parameter')
+fs = import('fs')
 peers_dir = get_option('bench_peers')
 
 # Without that folder, the system's own copy does if it has dependent tasks.
-taskflow_args = peers_dir == '' ? [] : ['-isystem', peers_dir / 'taskflow/include']
+taskflow_dir = peers_dir / 'taskflow/include'
+taskflow_args = peers_dir != '' and fs.is_dir(taskflow_dir) ? ['-isystem', taskflow_dir] : []
 if cpp.has_header_symbol(
   'taskflow/core/async_task.hpp',
   'tf::AsyncTask',
@@ -58,7 +60,7 @@ endif
 
 # Only the library of the 1.9.1 wheel: the adapter knows its ABI.
 mxnet_dir = peers_dir / 'mxnet/mxnet'
-if peers_dir != '' and import('fs').is_file(mxnet_dir / 'libmxnet.so')
+if peers_dir != '' and fs.is_file(mxnet_dir / 'libmxnet.so')
   adapters += {
     'mxnet': {
       'sources': files('mxnet.cc'),

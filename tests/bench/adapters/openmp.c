@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /* OpenMP tasks with depend clauses, compiled by gcc for libgomp and by clang for libomp. A variable
- * is just an address. */
+ * is just an address, and the team has a thread for each core.
+ *
+ * libgomp runs with its defaults: OMP_PROC_BIND and either OMP_WAIT_POLICY gained nothing overall.
+ * libomp runs with KMP_LIBRARY=turnaround, which beat its defaults; binding did not, and without
+ * task throttling it was slower. */
 
 #include "adapter.h"
 
@@ -14,6 +18,7 @@ static gboolean
 start (BenchSetup *setup, GError **error)
 {
   n_threads = bench_setup_get_n_workers (setup);
+  g_setenv ("KMP_LIBRARY", "turnaround", FALSE);
   /* libgomp reads this before main() starts, so only the caller can set it. */
   if (setup->uses_priorities && omp_get_max_task_priority () < BENCH_MAX_PRIORITY)
     return bench_fail (error, BENCH_FAILED,
@@ -83,10 +88,12 @@ complete (gpointer event)
   omp_fulfill_event ((omp_event_handle_t) (guintptr) event);
 }
 
+/* The round trip has no other task pending. With a depend clause the wait is no faster on libgomp,
+ * and crashes libomp 14. */
 static void
 wait_var (gpointer var)
 {
-#pragma omp taskwait depend(in : *(char *) var)
+  wait_all ();
 }
 
 const BenchAdapter *

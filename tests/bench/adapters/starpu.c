@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /* StarPU, with its implicit dependencies. A variable is a handle with no data behind it, which
- * spares StarPU the work of keeping copies coherent. */
+ * spares StarPU the work of keeping copies coherent.
+ *
+ * It runs with its default scheduler, lws, and a bound worker for each core that its build allows
+ * (Debian's: 4). The schedulers ws, eager and prio, one worker fewer, no binding, and a limit on
+ * submitted tasks all gained nothing overall. A variant is a scheduler's name. */
 
 #include "adapter.h"
 

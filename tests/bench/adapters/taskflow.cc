@@ -1,7 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /* Taskflow's dependent asynchronous tasks. They take explicit edges, so a variable here keeps its
- * last writer and the readers since. */
+ * last writer and the readers since, and leaves out the edges that are not needed.
+ *
+ * It runs with a worker for each core and with its pool of tasks, which beat plain allocation.
+ * Neither variant wins everywhere:
+ *
+ *   inside   The pushers are tasks, which use their worker's own queue and run tasks in a wait.
+ *   outside  The pushers are other threads. */
+
+#define TF_ENABLE_TASK_POOL
 
 #include "adapter.h"
 
@@ -24,7 +32,9 @@ bool pushes_inside;
 gboolean
 start (BenchSetup *setup, GError **error)
 {
-  pushes_inside = g_strcmp0 (setup->variant, "inside") == 0;
+  pushes_inside = setup->variant == nullptr || g_str_equal (setup->variant, "inside");
+  if (!pushes_inside && !g_str_equal (setup->variant, "outside"))
+    return bench_fail (error, BENCH_FAILED, "The variants are inside and outside");
   executor.emplace (bench_setup_get_n_workers (setup));
   return TRUE;
 }

@@ -16,7 +16,9 @@ const Runtime runtimes[N_RUNTIMES] = {
   [RUNTIME_STARPU] = { "starpu", "StarPU", "bench-starpu" },
   [RUNTIME_LIBGOMP] = { "libgomp", "libgomp", "bench-libgomp" },
   [RUNTIME_LIBOMP] = { "libomp", "libomp", "bench-libomp" },
-  [RUNTIME_TASKFLOW] = { "taskflow", "Taskflow", "bench-taskflow" },
+  [RUNTIME_TASKFLOW] = { "taskflow/inside", "Taskflow", "bench-taskflow", "inside" },
+  [RUNTIME_TASKFLOW_OUTSIDE] = { "taskflow/outside", "Taskflow, outside", "bench-taskflow",
+                                 "outside" },
   [RUNTIME_PIGZ] = { "pigz", "pigz", "bench-pigz" },
 };
 
@@ -24,8 +26,8 @@ const Runtime runtimes[N_RUNTIMES] = {
 #define SPAN(first, last) ((2U << (last)) - (1U << (first)))
 #define ALONE SPAN (RUNTIME_WEFT, RUNTIME_WEFT)
 #define ENGINES SPAN (RUNTIME_WEFT, RUNTIME_WEFT_NAIVE)
-#define TASK_LIBRARIES SPAN (RUNTIME_STARPU, RUNTIME_TASKFLOW)
-#define SCHEDULERS SPAN (RUNTIME_WEFT, RUNTIME_TASKFLOW)
+#define TASK_LIBRARIES SPAN (RUNTIME_STARPU, RUNTIME_TASKFLOW_OUTSIDE)
+#define SCHEDULERS SPAN (RUNTIME_WEFT, RUNTIME_TASKFLOW_OUTSIDE)
 #define COMPRESSORS (ENGINES | 1U << RUNTIME_PIGZ)
 
 static const char *const core_patterns[] = { "chain", "independent", "stencil", "random" };

@@ -43,6 +43,7 @@ static const struct {
   [RUNTIME_LIBGOMP] = { "#2a9d8f", "none", 1.6 },
   [RUNTIME_LIBOMP] = { "#2a9d8f", "7 4", 1.6 },
   [RUNTIME_TASKFLOW] = { "#bf8700", "none", 1.6 },
+  [RUNTIME_TASKFLOW_OUTSIDE] = { "#bf8700", "7 4", 1.6 },
 };
 
 static void

@@ -68,7 +68,7 @@ judge_alone (GArray *targets, const Row *row)
   double median = cell_get_median (&row->cells[RUNTIME_WEFT]);
 
   if (row->baseline != NULL)
-    add_target (targets, (Target){ row, g_strdup_printf ("time ÷ that of %s", row->baseline->title),
+    add_target (targets, (Target){ row, g_strdup_printf ("÷ %s", row->baseline->title),
                                    median / cell_get_median (&row->baseline->cells[RUNTIME_WEFT]),
                                    FALSE, TIME_OVER_BASELINE });
   else if (row->limit > 0)
