@@ -179,17 +179,31 @@ fail_no_engine (GError **error)
   return weft_fail_argument (error, "The engine is NULL");
 }
 
-gboolean
-weft_engine_push_sized (WeftEngine *engine, const WeftOpDesc *op, gsize op_size, GError **error)
+G_NO_INLINE static gboolean
+push_copy (WeftEngine *engine, const WeftOpDesc *op, gsize op_size, GError **error)
 {
   WeftOpDesc desc;
 
-  if (G_LIKELY (weft_op_desc_import (&desc, op, op_size, error) &&
-                weft_op_desc_prepare (&desc, engine, error) &&
-                engine->vtable.push (engine->self, &desc, error)))
+  if (weft_op_desc_import (&desc, op, op_size, error) &&
+      weft_op_desc_prepare (&desc, engine, error) &&
+      engine->vtable.push (engine->self, &desc, error))
     return TRUE;
 
   weft_op_desc_refuse (&desc, error);
+  return FALSE;
+}
+
+gboolean
+weft_engine_push_sized (WeftEngine *engine, const WeftOpDesc *op, gsize op_size, GError **error)
+{
+  if (G_UNLIKELY (op == NULL || op_size != sizeof *op || !weft_op_desc_is_complete (op)))
+    return push_copy (engine, op, op_size, error);
+
+  if (G_LIKELY (weft_op_desc_check (op, engine, error) &&
+                engine->vtable.push (engine->self, op, error)))
+    return TRUE;
+
+  weft_op_desc_refuse (op, error);
   return FALSE;
 }
 

@@ -20,16 +20,7 @@ weft_op_desc_import (WeftOpDesc *desc, const WeftOpDesc *op, gsize op_size, GErr
   if (G_UNLIKELY (op == NULL || op_size != sizeof *desc))
     return weft_op_desc_import_resized (desc, op, op_size, error);
 
-  /* Field by field, as the caller has just written it. A wider load could not be served from the
-   * store buffer, and would wait for the cache misses of the push before. */
-  const volatile WeftOpDesc *given = op;
-  *desc = (WeftOpDesc){ given->func,     given->async_func,
-                        given->data,     given->data_size,
-                        given->destroy,  given->reads,
-                        given->n_reads,  given->writes,
-                        given->n_writes, { given->context.type, given->context.id },
-                        given->property, given->flags,
-                        given->priority, given->name };
+  *desc = *op;
   return TRUE;
 }
 
@@ -72,27 +63,28 @@ weft_op_desc_check_fields (const WeftOpDesc *desc, GError **error)
   return TRUE;
 }
 
-/* Checks all of @desc, resolves its context and completes its flags. @engine may be NULL, which is
- * an error. Inline, so that a push checks the fields while it has them in registers. */
+/* Checks all but the context. @engine may be NULL, which is an error. */
 G_ALWAYS_INLINE static inline gboolean
-weft_op_desc_prepare (WeftOpDesc *desc, WeftEngine *engine, GError **error)
+weft_op_desc_check (const WeftOpDesc *desc, const WeftEngine *engine, GError **error)
 {
   if (G_UNLIKELY (engine == NULL))
     return weft_fail_argument (error, "The engine is NULL");
-  if (!weft_op_desc_check_fields (desc, error) ||
-      !weft_check_vars (engine, desc->reads, desc->n_reads, "reads", error) ||
-      !weft_check_vars (engine, desc->writes, desc->n_writes, "writes", error))
-    return FALSE;
-
-  if (desc->property == WEFT_PROPERTY_NO_SKIP)
-    desc->flags |= WEFT_OP_NO_SKIP;
-
-  if (G_LIKELY ((guint) desc->context.type <= WEFT_DEVICE_CPU && desc->context.id == 0)) {
-    desc->context.type = WEFT_DEVICE_CPU;
-    return TRUE;
-  }
-  return weft_devices_resolve (&engine->devices, &desc->context, error);
+  return weft_op_desc_check_fields (desc, error) &&
+         weft_check_vars (engine, desc->reads, desc->n_reads, "reads", error) &&
+         weft_check_vars (engine, desc->writes, desc->n_writes, "writes", error);
 }
+
+/* Whether weft_op_desc_prepare() would change nothing. It may err towards FALSE. */
+static inline gboolean
+weft_op_desc_is_complete (const WeftOpDesc *desc)
+{
+  return desc->context.type == WEFT_DEVICE_CPU &&
+         (guint32) desc->context.id <= WEFT_MAX_DEVICE_ID &&
+         desc->property != WEFT_PROPERTY_NO_SKIP;
+}
+
+/* Checks all of @desc, resolves its context and completes its flags. */
+gboolean weft_op_desc_prepare (WeftOpDesc *desc, WeftEngine *engine, GError **error);
 
 /* Gives the data that destroy must get when @desc is refused: a copy, also put in @to_free, if the
  * push would have made one and memory allows. */

@@ -24,6 +24,20 @@ weft_op_desc_import_resized (WeftOpDesc *desc, const WeftOpDesc *op, gsize op_si
   return TRUE;
 }
 
+gboolean
+weft_op_desc_prepare (WeftOpDesc *desc, WeftEngine *engine, GError **error)
+{
+  if (!weft_op_desc_check (desc, engine, error))
+    return FALSE;
+
+  if (desc->property == WEFT_PROPERTY_NO_SKIP)
+    desc->flags |= WEFT_OP_NO_SKIP;
+  if (desc->context.type == 0)
+    desc->context.type = WEFT_DEVICE_CPU;
+  return weft_op_desc_is_complete (desc) ||
+         weft_devices_resolve (&engine->devices, &desc->context, error);
+}
+
 gpointer
 weft_op_desc_copy_data (const WeftOpDesc *desc, gpointer *to_free)
 {

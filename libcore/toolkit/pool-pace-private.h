@@ -16,6 +16,7 @@
 typedef struct {
   gint64 time;
   guint64 n_taken;
+  guint64 n_published;
 } WeftPaceSample;
 
 WeftPaceSample weft_pace_sample (WeftPool *pool);
@@ -25,6 +26,10 @@ gboolean weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_n
 
 /* For a seated worker, every WEFT_RUNS_BETWEEN_PACE_CHECKS. It keeps the time in @last_check. */
 gboolean weft_pace_is_in_the_way (WeftPool *pool, gint64 *last_check);
+
+/* Whether some worker's operations were short a moment ago. If that one is silent now, it has more
+ * likely lost its core, maybe to the caller, than met a long operation. */
+gboolean weft_pace_was_brisk (WeftPool *pool);
 
 /* For a seated worker that finds one operation after another not ready. */
 gboolean weft_pace_is_too_far_ahead (WeftPool *pool);

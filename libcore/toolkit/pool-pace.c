@@ -12,24 +12,27 @@
 
 #define WINDOW (2 * WEFT_MICROSECOND)
 
-/* A brisk worker that has been silent for less than this has more likely lost its core than met a
- * long operation. */
 #define BRISK_MEMORY (150 * WEFT_MICROSECOND)
+
+/* For this long, nobody repeats an attempt to help that has only slowed the others. */
+#define FUTILITY_MEMORY (2 * WEFT_MILLISECOND)
 
 WeftPaceSample
 weft_pace_sample (WeftPool *pool)
 {
-  return (WeftPaceSample){ .time = weft_now (), .n_taken = weft_counter_get (&pool->n_taken) };
+  return (WeftPaceSample){ .time = weft_now (),
+                           .n_taken = weft_counter_get (&pool->n_taken),
+                           .n_published = weft_counter_get (&pool->stream.n_published) };
 }
 
 /* Gives how many operations the others take in one window. */
 static guint64
 observe (WeftPool *pool)
 {
-  WeftPaceSample start = weft_pace_sample (pool);
+  guint64 n_taken = weft_counter_get (&pool->n_taken);
 
-  weft_spin_until (start.time + WINDOW);
-  return weft_counter_get (&pool->n_taken) - start.n_taken;
+  weft_spin_until (weft_now () + WINDOW);
+  return weft_counter_get (&pool->n_taken) - n_taken;
 }
 
 /* Workers beyond the cores only take turns, which must not look like a need for yet more. */
@@ -41,6 +44,21 @@ beats_pace (WeftPool *pool, guint n_workers, guint64 n_taken, gint64 duration, g
   return n_running > 0 && n_taken * pace > (guint64) duration * n_running;
 }
 
+/* Whether the seated workers did well enough during a watcher's nap. */
+static gboolean
+kept_up (WeftPool *pool, const WeftPaceSample *before, guint n_seated)
+{
+  WeftPaceSample now = weft_pace_sample (pool);
+  guint n_busy_cores = n_seated + (now.n_published != before->n_published ? 1 : 0);
+  guint pace = CROWDED_PACE;
+
+  if (n_busy_cores >= pool->tracker->engine->n_usable_cores)
+    pace = BRISK_PACE;
+  else if (now.time < weft_counter_get (&pool->futile_until))
+    pace = weft_counter_get (&pool->futile_pace);
+  return beats_pace (pool, n_seated, now.n_taken - before->n_taken, now.time - before->time, pace);
+}
+
 gboolean
 weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap)
 {
@@ -48,15 +66,19 @@ weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap)
   if (backlog == 0 || !weft_pool_has_free_seat (pool))
     return FALSE;
 
+  /* A worker that lingers is about to look for itself, unless it is overdue. */
+  if (weft_counter_get (&pool->n_lingering) > 0 &&
+      weft_now () < weft_counter_get (&pool->next_look) + WINDOW)
+    return FALSE;
+
   /* The nap counts first: on waking, a watcher may displace the very worker that it observes. With
-   * no seat taken, that can only be a waiter that runs each operation as it pushes it. */
+   * no seat taken, the pace can only be that of a waiter that runs each operation as it pushes it.
+   */
   guint n_seated = weft_counter_get (&pool->n_seated);
-  if (before_nap != NULL && (n_seated > 0 || backlog == 1)) {
-    WeftPaceSample now = weft_pace_sample (pool);
-    if (beats_pace (pool, MAX (n_seated, 1), now.n_taken - before_nap->n_taken,
-                    now.time - before_nap->time, CROWDED_PACE))
-      return FALSE;
-  }
+  if (before_nap == NULL
+          ? n_seated > 0 && weft_pace_was_brisk (pool)
+          : (n_seated > 0 || backlog == 1) && kept_up (pool, before_nap, MAX (n_seated, 1)))
+    return FALSE;
 
   guint64 n_taken = observe (pool);
   return n_taken < backlog && !beats_pace (pool, n_seated, n_taken, WINDOW, CROWDED_PACE);
@@ -66,15 +88,31 @@ gboolean
 weft_pace_is_in_the_way (WeftPool *pool, gint64 *last_check)
 {
   gint64 now = weft_now ();
-  gboolean is_brisk = now - *last_check < (gint64) WEFT_RUNS_BETWEEN_PACE_CHECKS * BRISK_PACE;
+  gint64 own_pace = (now - *last_check) / WEFT_RUNS_BETWEEN_PACE_CHECKS;
+  guint n_others = weft_counter_get (&pool->n_seated) - 1;
 
   *last_check = now;
-  if (!is_brisk)
+  if (own_pace < BRISK_PACE)
+    weft_counter_set (&pool->last_brisk, now);
+  if (n_others == 0 || own_pace / 2 >= BRISK_PACE)
+    return FALSE;
+  if (n_others >= pool->tracker->engine->n_usable_cores)
+    return own_pace < BRISK_PACE;
+
+  /* It is also in the way if the others go twice as fast as it did, once it holds still. */
+  guint pace = MAX (CROWDED_PACE, own_pace / 2);
+  if (!beats_pace (pool, n_others, observe (pool), WINDOW, pace))
     return FALSE;
 
-  weft_counter_set (&pool->last_brisk, now);
-  guint n_others = weft_counter_get (&pool->n_seated) - 1;
-  return n_others > 0 && beats_pace (pool, n_others, observe (pool), WINDOW, CROWDED_PACE);
+  weft_counter_set (&pool->futile_pace, pace);
+  weft_counter_set (&pool->futile_until, now + FUTILITY_MEMORY);
+  return TRUE;
+}
+
+gboolean
+weft_pace_was_brisk (WeftPool *pool)
+{
+  return weft_now () - weft_counter_get (&pool->last_brisk) < BRISK_MEMORY;
 }
 
 /* Parking and releasing costs several times what a tiny operation does. A worker that parked the
@@ -82,7 +120,5 @@ weft_pace_is_in_the_way (WeftPool *pool, gint64 *last_check)
 gboolean
 weft_pace_is_too_far_ahead (WeftPool *pool)
 {
-  guint n_others = weft_counter_get (&pool->n_seated) - 1;
-
-  return n_others > 0 && weft_now () - weft_counter_get (&pool->last_brisk) < BRISK_MEMORY;
+  return weft_counter_get (&pool->n_seated) > 1 && weft_pace_was_brisk (pool);
 }

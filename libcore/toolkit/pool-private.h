@@ -71,8 +71,10 @@ typedef struct WeftPool {
   gint64 look_interval;
   _Atomic (gint64) next_look;  /* when a worker may read n_published again */
   _Atomic (gint64) last_brisk; /* when a worker last found its operations short */
+  _Atomic (gint64) futile_until;
+  atomic_uint futile_pace; /* at which a worker has found that it does not help */
   atomic_uint n_resuming;
-  guint n_lingering;
+  atomic_uint n_lingering;
   WeftSignal *napper;
   GQueue sleepers; /* the last to fall asleep first */
   GQueue blocked;  /* in a wait, inside an operation */

@@ -20,7 +20,7 @@ may_run (const WeftPool *pool, const WeftOp *op, gboolean is_worker)
 static void
 note_quick_waiter (WeftPool *pool)
 {
-  if (pool->n_lingering > 0)
+  if (weft_counter_get (&pool->n_lingering) > 0)
     atomic_store_explicit (&pool->has_quick_waiter, TRUE, memory_order_relaxed);
 }
 

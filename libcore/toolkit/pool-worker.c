@@ -91,7 +91,7 @@ spin_for_news (Worker *worker, gint64 deadline, WeftOp **stolen)
   return now;
 }
 
-static inline WeftOp *
+G_ALWAYS_INLINE static inline WeftOp *
 take_next (WeftPool *pool, gboolean may_look)
 {
   WeftOp *op = weft_pool_peek (pool, may_look);
@@ -111,7 +111,7 @@ linger (Worker *worker)
   WeftOp *op = NULL;
 
   /* One core is left for whoever is to bring the work. */
-  if (pool->n_lingering + 1 >= pool->tracker->engine->n_usable_cores)
+  if (weft_counter_get (&pool->n_lingering) + 1 >= pool->tracker->engine->n_usable_cores)
     return (op = take_next (pool, TRUE)) != NULL ? op : steal (worker, pool->desc.n_workers);
 
   for (;;) {
@@ -122,13 +122,13 @@ linger (Worker *worker)
     if (now >= deadline)
       return steal (worker, pool->desc.n_workers);
 
-    pool->n_lingering++;
+    weft_counter_add (&pool->n_lingering, 1);
     weft_pool_keep_covered (pool);
     weft_pool_unlock (pool);
     weft_runner_flush (&worker->runner);
     now = spin_for_news (worker, deadline, &op);
     weft_pool_lock (pool);
-    pool->n_lingering--;
+    weft_counter_add (&pool->n_lingering, -1);
 
     /* A thread that pushes and waits in turn does best if nobody snatches its operations. */
     if (op != NULL ||
@@ -245,7 +245,6 @@ watch (Worker *worker)
 {
   WeftPool *pool = worker->pool;
   WeftPaceSample last = { 0 };
-  guint64 last_published = 0;
 
   for (;;) {
     gboolean needed =
@@ -264,12 +263,11 @@ watch (Worker *worker)
 
     guint64 n_published = weft_counter_get (&pool->stream.n_published);
     gboolean is_lively =
-        could_work || last.time == 0 || n_published != last_published ||
+        could_work || last.time == 0 || n_published != last.n_published ||
         (weft_counter_get (&pool->n_trays_out) > 0 && weft_pool_has_free_seat (pool) &&
          weft_counter_get (&pool->n_taken) != last.n_taken);
     if (is_lively && pool->n_watchers == 1 && !weft_pool_is_frozen (pool)) {
       last = weft_pace_sample (pool);
-      last_published = n_published;
       nap (worker);
       continue;
     }

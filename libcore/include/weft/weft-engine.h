@@ -47,6 +47,33 @@ WEFT_AVAILABLE_IN_1_0 const WeftSettings *weft_engine_get_settings (WeftEngine *
 WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_push_sized (WeftEngine *engine, const WeftOpDesc *op,
                                                        gsize op_size, GError **error);
 
+/* Not for callers. It changes no meaning, and costs nothing when @op is a literal: the compiler
+ * then stores each field once instead of clearing the struct first, and the library needs no copy.
+ */
+static inline const WeftOpDesc *
+weft_op_desc_spell_out_ (const WeftOpDesc *op, WeftOpDesc *copy)
+{
+  if (!op)
+    return op;
+
+  copy->func = op->func;
+  copy->async_func = op->async_func;
+  copy->data = op->data;
+  copy->data_size = op->data_size;
+  copy->destroy = op->destroy;
+  copy->reads = op->reads;
+  copy->n_reads = op->n_reads;
+  copy->writes = op->writes;
+  copy->n_writes = op->n_writes;
+  copy->context.type = op->context.type ? op->context.type : WEFT_DEVICE_CPU;
+  copy->context.id = op->context.id;
+  copy->property = op->property;
+  copy->flags = op->flags;
+  copy->priority = op->priority;
+  copy->name = op->name;
+  return copy;
+}
+
 /* Enqueues @op, copying its lists and name. From outside an operation it may wait for room.
  *
  * FALSE means that nothing was enqueued and destroy has been called: INVALID_ARGUMENT,
@@ -55,7 +82,10 @@ WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_push_sized (WeftEngine *engine, const
 static inline gboolean
 weft_engine_push (WeftEngine *engine, const WeftOpDesc *op, GError **error)
 {
-  return weft_engine_push_sized (engine, op, sizeof (WeftOpDesc), error);
+  WeftOpDesc spelled_out;
+
+  return weft_engine_push_sized (engine, weft_op_desc_spell_out_ (op, &spelled_out),
+                                 sizeof (WeftOpDesc), error);
 }
 
 /* Waits for all that was pushed before, with whatever those operations pushed. The calling thread
