@@ -204,7 +204,8 @@ run_ready_writer (WeftSeat seat, _Atomic (WeftPool *) *pools, WeftWait *wait)
 
   guint number = atomic_load_explicit (&wait->var->ready_pool, memory_order_relaxed);
   if (number == WEFT_NO_POOL)
-    number = atomic_load_explicit (&wait->var->writer_pool, memory_order_relaxed);
+    number = atomic_load_explicit (&weft_tracked_var_get_handle (wait->var)->writer_pool,
+                                   memory_order_relaxed);
   if (number == WEFT_NO_POOL || number == seat.pool->number)
     return FALSE;
 

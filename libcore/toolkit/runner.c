@@ -16,7 +16,7 @@ enum {
 
 _Thread_local WeftRunner *weft_innermost_runner;
 
-void
+G_ALWAYS_INLINE inline void
 weft_runner_open (WeftRunner *runner, WeftTracker *tracker, guint owner)
 {
   const WeftRunner *related = weft_runner_find (tracker);
@@ -44,7 +44,7 @@ flush_records (WeftRunner *runner)
   runner->n_dead_records = 0;
 }
 
-void
+G_ALWAYS_INLINE inline void
 weft_runner_flush (WeftRunner *runner)
 {
   guint n_ended = runner->n_ended;
@@ -67,11 +67,12 @@ weft_runner_hand_over (WeftRunner *runner)
     runner->tracker->ready (weft_op_from_node (node), runner->tracker->ready_data);
 }
 
-void
+G_ALWAYS_INLINE inline void
 weft_runner_close (WeftRunner *runner)
 {
   weft_runner_hand_over (runner);
-  weft_run_context_leave (&runner->run);
+  if (runner->run.station != NULL)
+    weft_run_context_leave (&runner->run);
   weft_innermost_runner = runner->outer;
   weft_runner_flush (runner);
 }

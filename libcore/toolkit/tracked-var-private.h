@@ -4,8 +4,8 @@
  *
  * Pushes count the accesses, and hand each a ticket: for a write the number of all accesses before
  * it, for a read the number up to the last write. Ends count too, and an access may begin when the
- * ends reach its ticket. The two counts lie on different cache lines, so pushers and workers do not
- * take lines from each other.
+ * ends reach its ticket. The two counts lie in two structs, pages apart: on neighbouring cache
+ * lines, prefetching would still make pushers and workers take lines from each other.
  *
  * Whoever must wait parks a node on the variable, and lowers wake_at to its ticket. Only an end
  * that reaches wake_at takes the lock.
@@ -22,18 +22,22 @@
 
 typedef struct WeftMarks WeftMarks;
 
-typedef struct WeftTrackedVar {
-  /* The pushers' line. The first four counts change under the push lock. */
-  WEFT_OWN_LINE WeftVar head;
+/* The pushers' side, which is what the program holds. The counts change under the push lock. */
+typedef struct WeftVarHandle {
+  WeftVar head;
   guint64 n_pushed;
   _Atomic (guint64) read_ticket;
-  guint64 last_seq;              /* of the last operation to name it, to drop a second mention */
-  _Atomic (guint16) writer_pool; /* of the last write */
+  union {
+    guint64 last_seq; /* of the last operation to name it, to drop a second mention */
+    struct WeftVarHandle *next_free;
+  };
   atomic_uint n_pins;            /* one until it is deleted and idle, and one for each wait */
-  atomic_uint n_blocked_waiters; /* those that would run its writers themselves */
-  struct WeftTrackedVar *next_free;
+  _Atomic (guint16) writer_pool; /* of the last write */
+  guint16 distance;              /* in bytes, to the other side */
+} WeftVarHandle;
 
-  /* The workers' line. */
+/* The workers' side. */
+typedef struct {
   WEFT_OWN_LINE _Atomic (guint64) n_ended;
   _Atomic (guint64) wake_at; /* changes under the lock */
   _Atomic (guint64) version;
@@ -42,11 +46,25 @@ typedef struct WeftTrackedVar {
   /* The write that stands in a pool's ready queue, if any, under that pool's lock. */
   struct WeftOp *ready_writer;
   _Atomic (guint16) ready_pool;
+  _Atomic (guint16) n_blocked_waiters; /* those that would run its writers themselves */
+  guint16 distance;
   WeftSpinLock lock;
   _Bool is_doomed; /* deleted, and not idle yet; under the lock */
 } WeftTrackedVar;
 
-G_STATIC_ASSERT (sizeof (WeftTrackedVar) == (gsize) 2 * WEFT_CACHE_LINE);
+G_STATIC_ASSERT (sizeof (WeftTrackedVar) == WEFT_CACHE_LINE);
+
+static inline WeftTrackedVar *
+weft_var_get_tracked (WeftVar *var)
+{
+  return (WeftTrackedVar *) ((char *) var + ((WeftVarHandle *) var)->distance);
+}
+
+static inline WeftVarHandle *
+weft_tracked_var_get_handle (WeftTrackedVar *var)
+{
+  return (WeftVarHandle *) ((char *) var - var->distance);
+}
 
 #define WEFT_NO_POOL G_MAXUINT16
 
@@ -56,15 +74,15 @@ G_STATIC_ASSERT (sizeof (WeftTrackedVar) == (gsize) 2 * WEFT_CACHE_LINE);
 /* The variables of one tracker. Zero is empty. */
 typedef struct {
   WeftSpinLock lock;
-  WeftTrackedVar *free_vars;
+  WeftVarHandle *free_vars;
   struct WeftSlab *slabs;
-  guint n_untouched; /* at the start of the first slab */
+  guint n_untouched; /* at the end of the first slab */
 } WeftVarStore;
 
 void weft_var_store_clear (WeftVarStore *store);
 
 /* Gives NULL when memory is out. */
-WeftTrackedVar *weft_var_store_take (WeftVarStore *store, WeftEngine *engine);
+WeftVar *weft_var_store_take (WeftVarStore *store, WeftEngine *engine);
 void weft_var_store_put (WeftVarStore *store, WeftTrackedVar *var);
 
 static inline gboolean

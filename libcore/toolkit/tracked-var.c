@@ -5,12 +5,15 @@
 #include <stdlib.h>
 
 #define NEVER G_MAXUINT64
-#define VARS_PER_SLAB 255
+#define VARS_PER_SLAB 256
 
 typedef struct WeftSlab {
   struct WeftSlab *next;
+  WeftVarHandle handles[VARS_PER_SLAB];
   WeftTrackedVar vars[VARS_PER_SLAB];
 } WeftSlab;
+
+G_STATIC_ASSERT (sizeof (WeftSlab) <= G_MAXUINT16);
 
 void
 weft_var_store_clear (WeftVarStore *store)
@@ -22,7 +25,7 @@ weft_var_store_clear (WeftVarStore *store)
   }
 }
 
-static WeftTrackedVar *
+static WeftVarHandle *
 take_untouched (WeftVarStore *store, WeftEngine *engine)
 {
   if (store->n_untouched == 0) {
@@ -34,41 +37,56 @@ take_untouched (WeftVarStore *store, WeftEngine *engine)
     store->n_untouched = VARS_PER_SLAB;
   }
 
-  WeftTrackedVar *var = &store->slabs->vars[VARS_PER_SLAB - store->n_untouched--];
-  var->head.engine = engine;
+  guint index = VARS_PER_SLAB - store->n_untouched--;
+  WeftVarHandle *handle = &store->slabs->handles[index];
+  WeftTrackedVar *var = &store->slabs->vars[index];
+
+  handle->head.engine = engine;
+  handle->distance = var->distance = (guint16) ((char *) var - (char *) handle);
+  atomic_init (&handle->writer_pool, WEFT_NO_POOL);
   atomic_init (&var->wake_at, NEVER);
-  atomic_init (&var->writer_pool, WEFT_NO_POOL);
   atomic_init (&var->ready_pool, WEFT_NO_POOL);
-  return var;
+  return handle;
 }
 
-WeftTrackedVar *
+WeftVar *
 weft_var_store_take (WeftVarStore *store, WeftEngine *engine)
 {
   weft_spin_lock (&store->lock);
-  WeftTrackedVar *var = store->free_vars;
-  if (var != NULL)
-    store->free_vars = var->next_free;
+  WeftVarHandle *handle = store->free_vars;
+  if (handle != NULL)
+    store->free_vars = handle->next_free;
   else
-    var = take_untouched (store, engine);
+    handle = take_untouched (store, engine);
   weft_spin_unlock (&store->lock);
 
-  if (var != NULL) {
-    atomic_store_explicit (&var->head.deleted, FALSE, memory_order_relaxed);
-    atomic_store_explicit (&var->n_pins, 1, memory_order_relaxed);
-  }
-  return var;
+  if (handle == NULL)
+    return NULL;
+
+  handle->last_seq = 0;
+  atomic_store_explicit (&handle->head.deleted, FALSE, memory_order_relaxed);
+  atomic_store_explicit (&handle->n_pins, 1, memory_order_relaxed);
+  return &handle->head;
 }
 
 void
 weft_var_store_put (WeftVarStore *store, WeftTrackedVar *var)
 {
+  WeftVarHandle *handle = weft_tracked_var_get_handle (var);
+
   atomic_store_explicit (&var->version, 0, memory_order_relaxed);
 
   weft_spin_lock (&store->lock);
-  var->next_free = store->free_vars;
-  store->free_vars = var;
+  handle->next_free = store->free_vars;
+  store->free_vars = handle;
   weft_spin_unlock (&store->lock);
+}
+
+/* Only for a deleted variable, on which nobody pushes any more. */
+static guint64
+count_all_accesses (WeftTrackedVar *var)
+{
+  return weft_tracked_var_get_handle (var)->n_pushed;
 }
 
 /* Never lowers wake_at, so an end that still reads the old value errs on the safe side. */
@@ -76,7 +94,7 @@ static void
 raise_wake_at (WeftTrackedVar *var)
 {
   const WeftNode *first = weft_queue_peek (&var->parked);
-  guint64 wake_at = var->is_doomed ? var->n_pushed : NEVER;
+  guint64 wake_at = var->is_doomed ? count_all_accesses (var) : NEVER;
 
   atomic_store_explicit (&var->wake_at, first != NULL ? first->key : wake_at, memory_order_relaxed);
 }
@@ -135,7 +153,7 @@ weft_tracked_var_release (WeftTrackedVar *var, WeftNodeList *released)
     weft_node_list_append (released, node);
   }
 
-  gboolean is_over = var->is_doomed && n_ended == var->n_pushed;
+  gboolean is_over = var->is_doomed && n_ended == count_all_accesses (var);
   if (is_over)
     var->is_doomed = FALSE;
   raise_wake_at (var);
@@ -146,11 +164,11 @@ weft_tracked_var_release (WeftTrackedVar *var, WeftNodeList *released)
 gboolean
 weft_tracked_var_doom (WeftTrackedVar *var)
 {
-  if (weft_tracked_var_has_reached (var, var->n_pushed))
+  if (weft_tracked_var_has_reached (var, count_all_accesses (var)))
     return TRUE;
 
   weft_spin_lock (&var->lock);
-  gboolean is_busy = ask_for_release (var, var->n_pushed);
+  gboolean is_busy = ask_for_release (var, count_all_accesses (var));
   var->is_doomed = is_busy;
   weft_spin_unlock (&var->lock);
   return !is_busy;

@@ -54,13 +54,14 @@ weft_tracker_free (WeftTracker *tracker)
 WeftVar *
 weft_tracker_new_var (WeftTracker *tracker)
 {
-  return (WeftVar *) weft_var_store_take (&tracker->vars, tracker->engine);
+  return weft_var_store_take (&tracker->vars, tracker->engine);
 }
 
 void
 weft_tracker_unpin_var (WeftTracker *tracker, WeftTrackedVar *var)
 {
-  if (atomic_fetch_sub_explicit (&var->n_pins, 1, memory_order_acq_rel) == 1) {
+  if (atomic_fetch_sub_explicit (&weft_tracked_var_get_handle (var)->n_pins, 1,
+                                 memory_order_acq_rel) == 1) {
     weft_failures_forget_var (&tracker->failures, var);
     weft_var_store_put (&tracker->vars, var);
   }
@@ -69,13 +70,13 @@ weft_tracker_unpin_var (WeftTracker *tracker, WeftTrackedVar *var)
 guint64
 weft_tracker_get_version (WeftTracker *tracker, WeftVar *var)
 {
-  return atomic_load_explicit (&((WeftTrackedVar *) var)->version, memory_order_acquire);
+  return atomic_load_explicit (&weft_var_get_tracked (var)->version, memory_order_acquire);
 }
 
 gboolean
 weft_tracker_check_var (WeftTracker *tracker, WeftVar *var, WeftCheck how, GError **error)
 {
-  return weft_failures_check_var (&tracker->failures, (WeftTrackedVar *) var, how, error);
+  return weft_failures_check_var (&tracker->failures, weft_var_get_tracked (var), how, error);
 }
 
 /* What can be worked out about a push before the lock is taken. */
@@ -123,23 +124,24 @@ hand_out_tickets (WeftOp *op, const WeftOpDesc *desc, guint64 seq, guint16 pool)
   WeftAccess *access = op->accesses;
 
   for (gsize i = 0, n = desc->n_writes; i < n; i++) {
-    WeftTrackedVar *var = (WeftTrackedVar *) writes[i];
+    WeftVarHandle *var = (WeftVarHandle *) writes[i];
     if (G_UNLIKELY (var->last_seq == seq))
       continue;
     var->last_seq = seq;
-    *access++ = (WeftAccess){ .var = var, .ticket = var->n_pushed++ };
+    *access++ = (WeftAccess){ .var = weft_var_get_tracked (&var->head), .ticket = var->n_pushed++ };
     weft_counter_set (&var->read_ticket, var->n_pushed);
     atomic_store_explicit (&var->writer_pool, pool, memory_order_relaxed);
   }
   op->n_writes = (guint32) (access - op->accesses);
 
   for (gsize i = 0, n = desc->n_reads; i < n; i++) {
-    WeftTrackedVar *var = (WeftTrackedVar *) reads[i];
+    WeftVarHandle *var = (WeftVarHandle *) reads[i];
     if (G_UNLIKELY (var->last_seq == seq))
       continue;
     var->last_seq = seq;
     var->n_pushed++;
-    *access++ = (WeftAccess){ .var = var, .ticket = weft_counter_get (&var->read_ticket) };
+    *access++ = (WeftAccess){ .var = weft_var_get_tracked (&var->head),
+                              .ticket = weft_counter_get (&var->read_ticket) };
   }
   op->n_accesses = (guint32) (access - op->accesses);
 }
@@ -327,7 +329,7 @@ add_cleanup (WeftTracker *tracker, const WeftOpDesc *cleanup)
 WeftOp *
 weft_tracker_delete_var (WeftTracker *tracker, WeftVar *var, const WeftOpDesc *cleanup)
 {
-  WeftTrackedVar *tracked = (WeftTrackedVar *) var;
+  WeftTrackedVar *tracked = weft_var_get_tracked (var);
   WeftOp *op = cleanup != NULL ? add_cleanup (tracker, cleanup) : NULL;
 
   if (weft_tracked_var_doom (tracked))

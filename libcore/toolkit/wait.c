@@ -112,11 +112,12 @@ gboolean
 weft_wait_for_var (WeftTracker *tracker, WeftVar *var, WeftWaitFunc func, gpointer data,
                    GError **error)
 {
-  WeftTrackedVar *tracked = (WeftTrackedVar *) var;
+  WeftVarHandle *handle = (WeftVarHandle *) var;
+  WeftTrackedVar *tracked = weft_var_get_tracked (var);
   WeftWait wait;
 
-  atomic_fetch_add_explicit (&tracked->n_pins, 1, memory_order_relaxed);
-  begin_for_var (&wait, tracker, tracked, weft_counter_get (&tracked->read_ticket));
+  atomic_fetch_add_explicit (&handle->n_pins, 1, memory_order_relaxed);
+  begin_for_var (&wait, tracker, tracked, weft_counter_get (&handle->read_ticket));
 
   gboolean succeeded =
       (weft_wait_may_end (&wait) || func (&wait, data, error)) &&
