@@ -25,12 +25,12 @@ bench_harness_dep = declare_dependency(
 
 # What the programs need at run time.
 bench_needs = module_links
-weft_sources = ['adapters/weft.c']
+probes = []
 weft_args = []
 
 # The probes replace malloc() and trace the process, as the sanitizers do themselves.
 if not is_sanitized and cc.has_function('__libc_memalign')
-  weft_sources += 'harness/probes.c'
+  probes += 'harness/probes.c'
   weft_args += '-DHAVE_PROBES'
 endif
 
@@ -41,7 +41,7 @@ endif
 
 # By runtime: the arguments of executable().
 adapters = {
-  'weft': {'sources': weft_sources, 'c_args': weft_args, 'dependencies': [weft_dep]},
+  'weft': {'sources': ['adapters/weft.c', probes], 'c_args': weft_args, 'dependencies': [weft_dep]},
   'pigz': {'sources': 'adapters/pigz.c'},
 }
 
@@ -83,14 +83,18 @@ benchmark(
   verbose: true,
 )
 
+bench_faulty = executable(
+  'bench-faulty',
+  'adapters/faulty.c',
+  probes,
+  c_args: weft_args,
+  dependencies: bench_harness_dep,
+)
+
 test(
   'bench',
   find_program('test-bench.sh'),
-  args: [
-    bench_driver,
-    executable('bench-faulty', 'adapters/faulty.c', dependencies: bench_harness_dep),
-    bench_programs,
-  ],
+  args: [bench_driver, bench_faulty, bench_programs],
   env: test_env,
   depends: bench_needs,
   protocol: 'tap',

@@ -67,6 +67,20 @@ test_a_wait_that_returns_early_is_caught() {
   BENCH_FAULT=late expect_status 3 "$faulty" round-trip --ops=100
 }
 
+# Not under a sanitizer, and not where tracing is forbidden.
+if "$faulty" syscalls --ops=1 &>/dev/null; then
+  test_the_probes_count_each_call() {
+    local probe
+
+    for probe in mallocs syscalls; do
+      "$faulty" $probe --ops=10000 >thrifty
+      expect_match thrifty '^value=0[. ]'
+      BENCH_FAULT=waste "$faulty" $probe --ops=10000 >wasteful
+      expect_match wasteful '^value=1000[. ]'
+    done
+  }
+fi
+
 test_a_wrong_result_fails_the_run() {
   ln -s "$faulty" bench-starpu
   BENCH_FAULT=swap expect_status 1 drive --tiny --workloads=chain --runtimes=starpu
@@ -108,6 +122,14 @@ test_a_figure_is_the_median_with_its_spread() {
   expect_line '| chain | ns | 2,000 ±20% |'
 }
 
+test_a_curve_has_the_medians_of_the_grains_of_all_rounds() {
+  printf 'grain=8 work=10 efficiency=%s\n' 0.9 0.1 0.2 >points
+  script_runtime weft 'head -n 1 points; sed -i 1d points
+    [[ -s points ]] || echo grain=16 work=20 efficiency=1; echo value=1'
+  drive --rounds=3 --workloads=metg --runtimes=weft/default
+  expect_equal "$(grep work_ns out/results.json)" '{"work_ns":10,"efficiency":0.2}]}]}],"targets":['
+}
+
 test_targets_are_judged_against_the_best_peer() {
   script_runtime weft 'case $* in *Threaded*) echo value=16 ;; *) echo value=10 ;; esac'
   script_runtime mxnet 'case $* in metg*) echo value=inf ;; *) echo value=140 ;; esac'
@@ -120,6 +142,13 @@ test_targets_are_judged_against_the_best_peer() {
   expect_line '| chain | ThreadedEngine ÷ Weft | 1.60 | ≤ 1.5 | **missed** |'
   expect_line '| METG(50%) | libomp (best peer) ÷ Weft | 3.00 | ≥ 5 | **missed** |'
   expect_line '| 1 writer, 10,000 readers | libomp (best peer) ÷ Weft | 3.00 | ≥ 1 | met |'
+}
+
+test_a_near_miss_is_not_rounded_away() {
+  script_runtime weft 'echo value=1000'
+  script_runtime libomp 'echo value=2999'
+  drive --rounds=1 --workloads=chain --runtimes=weft/default,libomp
+  expect_line '| chain | libomp (best peer) ÷ Weft | 2.999 | ≥ 3 | **missed** |'
 }
 
 test_growth_is_judged_against_the_smallest_size() {

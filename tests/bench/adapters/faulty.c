@@ -44,11 +44,16 @@ run_held (void)
 }
 
 /* "drop" loses the second operation of a run, "swap" runs it after the third, and "late" keeps the
- * order but runs each one only after the wait for its variable. */
+ * order but runs each one only after the wait for its variable. "waste" makes an allocation and a
+ * system call for each. */
 static void
 push (const BenchOp *op)
 {
   n_pushed++;
+  if (has_fault ("waste")) {
+    g_free (g_malloc (1));
+    (void) getppid ();
+  }
   if (has_fault ("late")) {
     run_held ();
     held = op->task;

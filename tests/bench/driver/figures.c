@@ -79,7 +79,9 @@ cell_get_curve (const Cell *cell)
       continue;
     point.work = get_quantile (step, offsetof (CurvePoint, work), 0.5);
     point.efficiency = get_quantile (step, offsetof (CurvePoint, efficiency), 0.5);
-    g_array_append_val (curve, point);
+    /* Only its worst rounds take a runtime past the usual end of the sweep. */
+    if (step->len == cell->samples->len)
+      g_array_append_val (curve, point);
     g_array_set_size (step, 0);
   }
   return curve;

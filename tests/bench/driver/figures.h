@@ -13,7 +13,7 @@ double cell_get_speed_up (const Cell *cell);
 /* Half of the interquartile range, as a share of the median. */
 double cell_get_spread (const Cell *cell);
 
-/* The median point of each grain, as CurvePoint, by growing grain. */
+/* The median point of each grain that all rounds have, as CurvePoint, by growing grain. */
 GArray *cell_get_curve (const Cell *cell);
 
 /* "ok", "missing" and so on. */

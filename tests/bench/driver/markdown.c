@@ -138,6 +138,15 @@ append_results (GString *out, const Plan *plan, gboolean alone, const char *intr
   table_finish (&table, out, introduction);
 }
 
+/* Rounding must not make a miss look like the bound itself. */
+static char *
+format_found (const Target *target)
+{
+  if (target->found != target->bound && fabs (target->found / target->bound - 1) < 0.01)
+    return g_strdup_printf ("%.5g", target->found);
+  return format_figure (target->found);
+}
+
 static void
 append_targets (GString *out, GArray *targets)
 {
@@ -156,7 +165,7 @@ append_targets (GString *out, GArray *targets)
     n_met += g_str_equal (verdict, "met");
     table_add (&table, target->row->title);
     table_add (&table, target->measure);
-    table_take (&table, format_figure (target->found));
+    table_take (&table, format_found (target));
     table_take (&table, g_strdup_printf ("%s %g", target->is_floor ? "≥" : "≤", target->bound));
     table_add (&table, g_str_equal (verdict, "missed") ? "**missed**" : verdict);
   }

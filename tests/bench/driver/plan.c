@@ -7,19 +7,19 @@
 #include <weft/weft-policy.h>
 
 const Runtime runtimes[N_RUNTIMES] = {
-  [RUNTIME_WEFT] = { "weft/default", "Weft", "bench-weft" },
+  [RUNTIME_WEFT] = { "weft/default", "Weft", "bench-weft", NULL },
   [RUNTIME_WEFT_POOLED] = { "weft/pooled", "ThreadedEngine", "bench-weft", "ThreadedEngine" },
   [RUNTIME_WEFT_NAIVE] = { "weft/naive", "NaiveEngine", "bench-weft", "NaiveEngine" },
   [RUNTIME_MXNET] = { "mxnet/default", "MXNet", "bench-mxnet", "default" },
   [RUNTIME_MXNET_WORKERS] = { "mxnet/workers", "MXNet, all cores", "bench-mxnet", "workers" },
   [RUNTIME_MXNET_BULK] = { "mxnet/bulk", "MXNet, bulk 15", "bench-mxnet", "bulk" },
-  [RUNTIME_STARPU] = { "starpu", "StarPU", "bench-starpu" },
-  [RUNTIME_LIBGOMP] = { "libgomp", "libgomp", "bench-libgomp" },
-  [RUNTIME_LIBOMP] = { "libomp", "libomp", "bench-libomp" },
+  [RUNTIME_STARPU] = { "starpu", "StarPU", "bench-starpu", NULL },
+  [RUNTIME_LIBGOMP] = { "libgomp", "libgomp", "bench-libgomp", NULL },
+  [RUNTIME_LIBOMP] = { "libomp", "libomp", "bench-libomp", NULL },
   [RUNTIME_TASKFLOW] = { "taskflow/inside", "Taskflow", "bench-taskflow", "inside" },
   [RUNTIME_TASKFLOW_OUTSIDE] = { "taskflow/outside", "Taskflow, outside", "bench-taskflow",
                                  "outside" },
-  [RUNTIME_PIGZ] = { "pigz", "pigz", "bench-pigz" },
+  [RUNTIME_PIGZ] = { "pigz", "pigz", "bench-pigz", NULL },
 };
 
 /* Sets of runtimes. */

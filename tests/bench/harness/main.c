@@ -11,7 +11,7 @@ static const BenchWorkload *const workload_lists[] = {
   bench_cholesky,
   bench_gzip,
 #ifdef HAVE_PROBES
-  /* Only in Weft's program: their malloc() would slow a peer down. */
+  /* Not in the peers' programs: their malloc() would slow them down. */
   bench_probes,
 #endif
 };
