@@ -36,6 +36,7 @@ core_sources = files(
   'toolkit/ready-queue.c',
   'toolkit/room.c',
   'toolkit/runner.c',
+  'toolkit/scheduler-pools.c',
   'toolkit/scheduler.c',
   'toolkit/sync.c',
   'toolkit/thread-pool.c',

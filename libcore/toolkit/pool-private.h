@@ -189,6 +189,12 @@ weft_pool_unlock (WeftPool *pool)
 }
 
 static inline gboolean
+weft_pool_is_used (WeftPool *pool)
+{
+  return atomic_load_explicit (&pool->is_used, memory_order_acquire);
+}
+
+static inline gboolean
 weft_pool_is_frozen (WeftPool *pool)
 {
   return atomic_load_explicit (&pool->is_frozen, memory_order_relaxed);

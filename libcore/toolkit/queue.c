@@ -68,10 +68,13 @@ weft_queue_insert (WeftQueue *queue, WeftNode *node)
 static void
 remove_from_ring (WeftQueue *queue, WeftNode *node)
 {
-  node->prev->next = node->next;
-  node->next->prev = node->prev;
+  WeftNode *next = node->next;
+  WeftNode *prev = node->prev;
+
+  next->prev = prev;
+  prev->next = next;
   if (queue->ring == node)
-    queue->ring = node->next != node ? node->next : NULL;
+    queue->ring = next != node ? next : NULL;
 }
 
 static void
@@ -108,7 +111,10 @@ weft_queue_flatten (WeftQueue *queue)
     return;
 
   for (WeftNode *node = weft_queue_peek (queue); node != NULL; node = weft_queue_peek (queue)) {
-    weft_queue_remove (queue, node);
+    if (node == queue->heap)
+      remove_from_heap (queue, node);
+    else
+      remove_from_ring (queue, node);
     weft_queue_insert (&flat, node);
   }
   *queue = flat;

@@ -9,6 +9,7 @@ devices_env.set('WEFT_PLUGIN_PATH', stand_in_engine_folder, stand_in_backend_fol
 
 toolkit_tests = {
   'vtable': {},
+  'memory': {'engines': engine_names},
   'policy': {},
   'trays': {},
   'scale': {'engines': engine_names},

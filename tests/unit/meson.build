@@ -51,6 +51,7 @@ unit_tests = {
     'dependencies': [public_headers_dep, dependency('dl')],
     'depends': [libweft, module_links],
   },
+  'queue': {'dependencies': weft_internal_dep},
   'settings': {'dependencies': weft_internal_dep},
   'thread-pool': {'dependencies': weft_internal_dep, 'link_args': '-Wl,--wrap=pthread_create'},
   'topology': {

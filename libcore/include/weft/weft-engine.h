@@ -51,7 +51,7 @@ WEFT_AVAILABLE_IN_1_0 gboolean weft_engine_push_sized (WeftEngine *engine, const
  * then stores each field once instead of clearing the struct first, and the library needs no copy.
  */
 static inline const WeftOpDesc *
-weft_op_desc_spell_out_ (const WeftOpDesc *op, WeftOpDesc *copy)
+weft_private_spell_out (const WeftOpDesc *op, WeftOpDesc *copy)
 {
   if (!op)
     return op;
@@ -84,7 +84,7 @@ weft_engine_push (WeftEngine *engine, const WeftOpDesc *op, GError **error)
 {
   WeftOpDesc spelled_out;
 
-  return weft_engine_push_sized (engine, weft_op_desc_spell_out_ (op, &spelled_out),
+  return weft_engine_push_sized (engine, weft_private_spell_out (op, &spelled_out),
                                  sizeof (WeftOpDesc), error);
 }
 
