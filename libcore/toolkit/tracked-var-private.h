@@ -77,6 +77,9 @@ typedef struct {
   WeftVarHandle *free_vars;
   struct WeftSlab *slabs;
   guint n_untouched; /* at the end of the first slab */
+
+  /* Workers put variables here, without the lock, and a taker moves them all at once. */
+  WEFT_OWN_LINE _Atomic (WeftVarHandle *) returned;
 } WeftVarStore;
 
 void weft_var_store_clear (WeftVarStore *store);

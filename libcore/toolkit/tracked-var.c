@@ -54,6 +54,8 @@ weft_var_store_take (WeftVarStore *store, WeftEngine *engine)
 {
   weft_spin_lock (&store->lock);
   WeftVarHandle *handle = store->free_vars;
+  if (handle == NULL && store->n_untouched == 0)
+    handle = atomic_exchange_explicit (&store->returned, NULL, memory_order_acquire);
   if (handle != NULL)
     store->free_vars = handle->next_free;
   else
@@ -76,10 +78,10 @@ weft_var_store_put (WeftVarStore *store, WeftTrackedVar *var)
 
   atomic_store_explicit (&var->version, 0, memory_order_relaxed);
 
-  weft_spin_lock (&store->lock);
-  handle->next_free = store->free_vars;
-  store->free_vars = handle;
-  weft_spin_unlock (&store->lock);
+  handle->next_free = atomic_load_explicit (&store->returned, memory_order_relaxed);
+  while (!atomic_compare_exchange_weak_explicit (&store->returned, &handle->next_free, handle,
+                                                 memory_order_release, memory_order_relaxed))
+    continue;
 }
 
 /* Only for a deleted variable, on which nobody pushes any more. */

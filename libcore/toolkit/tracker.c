@@ -234,21 +234,41 @@ lock_for_push (WeftTracker *tracker, gboolean is_nested)
   }
 }
 
-WeftOp *
-weft_tracker_add (WeftTracker *tracker, const WeftOpDesc *op, GError **error)
+/* Most pushes are. The callers test it only to have their code compiled once more for that case. */
+static inline gboolean
+is_plain (const WeftOpDesc *desc)
 {
-  Plan plan = make_plan (tracker, op);
+  return weft_innermost_runner == NULL && desc->async_func == NULL && desc->name == NULL &&
+         desc->data_size == 0 && desc->flags == 0 && desc->property == WEFT_PROPERTY_NORMAL;
+}
 
-  if (!lock_for_push (tracker, plan.parent != NULL)) {
+G_ALWAYS_INLINE static inline WeftOp *
+add (WeftTracker *tracker, const WeftOpDesc *desc, GError **error)
+{
+  Plan plan = make_plan (tracker, desc);
+
+  if (G_UNLIKELY (!lock_for_push (tracker, plan.parent != NULL))) {
     weft_fail_shutdown (error);
     return NULL;
   }
-  WeftOp *added = write_record (tracker, &tracker->loose, &plan, WEFT_NO_POOL);
+  WeftOp *op = write_record (tracker, &tracker->loose, &plan, WEFT_NO_POOL);
   weft_spin_unlock (&tracker->push_lock);
 
-  if (added == NULL)
+  if (G_UNLIKELY (op == NULL))
     weft_fail_memory (error, "an operation");
-  return added;
+  return op;
+}
+
+G_NO_INLINE static WeftOp *
+add_in_general (WeftTracker *tracker, const WeftOpDesc *desc, GError **error)
+{
+  return add (tracker, desc, error);
+}
+
+WeftOp *
+weft_tracker_add (WeftTracker *tracker, const WeftOpDesc *op, GError **error)
+{
+  return is_plain (op) ? add (tracker, op, error) : add_in_general (tracker, op, error);
 }
 
 static inline void
@@ -272,12 +292,14 @@ publish_and_alert (WeftTracker *tracker, WeftStream *stream)
 }
 
 G_ALWAYS_INLINE static inline gboolean
-append (WeftTracker *tracker, WeftStream *stream, const Plan *plan, GError **error)
+append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, GError **error)
 {
-  if (G_UNLIKELY (!lock_for_push (tracker, plan->parent != NULL)))
+  Plan plan = make_plan (tracker, desc);
+
+  if (G_UNLIKELY (!lock_for_push (tracker, plan.parent != NULL)))
     return weft_fail_shutdown (error);
 
-  if (G_UNLIKELY (write_record (tracker, &stream->arena, plan, stream->pool) == NULL)) {
+  if (G_UNLIKELY (write_record (tracker, &stream->arena, &plan, stream->pool) == NULL)) {
     weft_spin_unlock (&tracker->push_lock);
     return weft_fail_memory (error, "an operation");
   }
@@ -292,22 +314,15 @@ append (WeftTracker *tracker, WeftStream *stream, const Plan *plan, GError **err
 G_NO_INLINE static gboolean
 append_in_general (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, GError **error)
 {
-  Plan plan = make_plan (tracker, desc);
-
-  return append (tracker, stream, &plan, error);
+  return append (tracker, stream, desc, error);
 }
 
 gboolean
 weft_tracker_append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc,
                      GError **error)
 {
-  if (weft_innermost_runner != NULL || desc->async_func != NULL || desc->name != NULL ||
-      desc->data_size != 0 || desc->flags != 0 || desc->property != WEFT_PROPERTY_NORMAL)
-    return append_in_general (tracker, stream, desc, error);
-
-  /* The same code, compiled knowing that none of those is there. */
-  Plan plan = make_plan (tracker, desc);
-  return append (tracker, stream, &plan, error);
+  return is_plain (desc) ? append (tracker, stream, desc, error)
+                         : append_in_general (tracker, stream, desc, error);
 }
 
 /* A deletion has no way to fail, so when memory is out it waits for some to come free. */

@@ -203,20 +203,23 @@ weft_tracker_drain (WeftTracker *tracker, GError **error)
   return TRUE;
 }
 
+G_NO_INLINE static void
+await_access (WeftTracker *tracker, const WeftAccess *access)
+{
+  WeftWait wait;
+
+  begin_for_var (&wait, tracker, access->var, access->ticket);
+  weft_wait_spin (&wait);
+  if (weft_tracked_var_park (wait.var, &wait.node, wait.ticket))
+    weft_signal_wait (wait.signal, WEFT_WAIT_OVER);
+}
+
 void
 weft_tracker_await (WeftTracker *tracker, WeftOp *op)
 {
-  for (; op->n_cleared < op->n_accesses; op->n_cleared++) {
-    const WeftAccess *access = &op->accesses[op->n_cleared];
-    WeftWait wait;
-
-    if (G_LIKELY (weft_tracked_var_has_reached (access->var, access->ticket)))
-      continue;
-
-    begin_for_var (&wait, tracker, access->var, access->ticket);
-    weft_wait_spin (&wait);
-    if (weft_tracked_var_park (wait.var, &wait.node, wait.ticket))
-      weft_signal_wait (wait.signal, WEFT_WAIT_OVER);
+  for (guint32 i = 0; i < op->n_accesses; i++) {
+    if (G_UNLIKELY (!weft_tracked_var_has_reached (op->accesses[i].var, op->accesses[i].ticket)))
+      await_access (tracker, &op->accesses[i]);
   }
 }
 
