@@ -42,8 +42,11 @@ endif
 # By runtime: the arguments of executable().
 adapters = {
   'weft': {'sources': ['adapters/weft.c', probes], 'c_args': weft_args, 'dependencies': [weft_dep]},
-  'pigz': {'sources': 'adapters/pigz.c'},
 }
+
+if 'pgzip' in examples
+  adapters += {'pigz': {'sources': 'adapters/pigz.c'}}
+endif
 
 # The peers' libraries are not instrumented, so a sanitizer cannot see how they order their work.
 if not is_sanitized

@@ -142,7 +142,8 @@ measure (const Launcher *launcher, const Plan *plan, Row *row, RuntimeId id, GEr
   g_autofree char *complaint = NULL;
   Limits limits = {
     .time_limit = launcher->time_limit,
-    .is_confined = row->n_cores < plan->n_cores,
+    /* A quota of one core leaves all CPUs in the mask. */
+    .is_confined = row->n_cores < plan->n_cores || row->n_cores == 1,
   };
   int status;
 
