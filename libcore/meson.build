@@ -42,6 +42,7 @@ core_sources = files(
   'toolkit/thread-pool.c',
   'toolkit/tracked-var.c',
   'toolkit/tracker.c',
+  'toolkit/trail.c',
   'toolkit/wait.c',
 )
 

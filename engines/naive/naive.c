@@ -27,8 +27,8 @@ typedef struct {
   _Atomic (State) state;
 } Naive;
 
-/* A call that is running operations. It runs only those that it has released itself, so no
- * operation finds a stranger on top of it, and a long queue costs no stack. */
+/* A call that is running operations. It runs only those that it has released itself, so a nested
+ * push puts no stranger on top of its operation, and a long queue costs no stack. */
 typedef struct Call {
   Naive *engine;
   WeftReadyQueue *released; /* NULL until there is one */

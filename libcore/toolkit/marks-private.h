@@ -24,7 +24,8 @@ typedef struct {
 void weft_failure_unref (gpointer failure);
 
 /* Never empty, and never changed once a variable has it. It is the start of an array that others
- * may share and extend, so gathering n failures one by one does not copy them n times. */
+ * may share and extend, so gathering n failures in push order does not copy them n times. Any
+ * other order costs a copy at each step. */
 struct WeftMarks {
   gsize n_refs;
   GPtrArray *array; /* in push order */

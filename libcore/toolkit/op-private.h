@@ -21,7 +21,7 @@ enum {
   WEFT_OP_IS_NAMED = 1 << 1,
   WEFT_OP_IGNORES_MARKS = 1 << 2,
   WEFT_OP_IS_DELETION = 1 << 3,
-  WEFT_OP_IS_NESTED = 1 << 4,
+  WEFT_OP_HAS_LEFT_TRAIL = 1 << 4,
 };
 
 /* After the accesses come, each only if needed: a WeftOpCompletion, the name, the data. */
@@ -106,46 +106,41 @@ weft_op_writes_before (const WeftOp *op, const WeftTrackedVar *var, guint64 tick
 }
 
 static inline gboolean
+weft_access_is_due (const WeftAccess *access)
+{
+  return weft_tracked_var_has_reached (access->var, access->ticket);
+}
+
+static inline gboolean
 weft_op_is_ready (const WeftOp *op)
 {
   for (guint32 i = 0; i < op->n_accesses; i++) {
-    if (!weft_tracked_var_has_reached (op->accesses[i].var, op->accesses[i].ticket))
+    if (!weft_access_is_due (&op->accesses[i]))
       return FALSE;
   }
   return TRUE;
 }
+
+/* The slow half of weft_op_resolve(), in trail.c. The accesses before @index are due. */
+gboolean weft_op_resolve_from (WeftOp *op, guint32 index);
 
 /* TRUE if @op is ready. Otherwise it is now parked on the first variable that holds it up, and is
  * no longer the caller's. */
 static inline gboolean
 weft_op_resolve (WeftOp *op)
 {
-  for (guint32 i = op->n_cleared; i < op->n_accesses; i++) {
-    const WeftAccess *access = &op->accesses[i];
+  guint32 i = op->n_cleared;
 
-    if (G_LIKELY (weft_tracked_var_has_reached (access->var, access->ticket)))
-      continue;
-    op->n_cleared = i + 1;
-    if (weft_tracked_var_park (access->var, &op->node, access->ticket))
-      return FALSE;
-  }
-  return TRUE;
+  while (i < op->n_accesses && weft_access_is_due (&op->accesses[i]))
+    i++;
+  return G_LIKELY (i == op->n_accesses && !(op->traits & WEFT_OP_HAS_LEFT_TRAIL)) ||
+         weft_op_resolve_from (op, i);
 }
 
-/* For a queue of ready operations: by priority, then push order. Among equals the hurried come
- * before the others, and the newest of them first. */
+/* For a queue of ready operations: by priority, then push order. */
 static inline void
-weft_op_enqueue (WeftOp *op, WeftQueue *queue, gboolean is_hurried)
+weft_op_enqueue (WeftOp *op, WeftQueue *queue)
 {
-  guint64 rank = is_hurried ? G_MAXINT32 - (op->node.seq & G_MAXINT32) : G_MAXUINT32;
-
-  op->node.key = (guint64) ((gint64) G_MAXINT32 - op->priority) << 32 | rank;
+  op->node.key = (guint64) ((gint64) G_MAXINT32 - op->priority);
   weft_queue_insert (queue, &op->node);
-}
-
-/* @op is in a queue of ready operations. */
-static inline gboolean
-weft_op_is_hurried (const WeftOp *op)
-{
-  return (guint32) op->node.key != G_MAXUINT32;
 }

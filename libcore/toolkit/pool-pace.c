@@ -44,6 +44,12 @@ beats_pace (WeftPool *pool, guint n_workers, guint64 n_taken, gint64 duration, g
   return n_running > 0 && n_taken * pace > (guint64) duration * n_running;
 }
 
+static guint64
+count_backlog (WeftPool *pool)
+{
+  return weft_pool_count_backlog (pool) + weft_trays_count (pool);
+}
+
 /* Whether the seated workers did well enough during a watcher's nap. */
 static gboolean
 kept_up (WeftPool *pool, const WeftPaceSample *before, guint n_seated)
@@ -62,7 +68,7 @@ kept_up (WeftPool *pool, const WeftPaceSample *before, guint n_seated)
 gboolean
 weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap)
 {
-  guint64 backlog = weft_pool_count_backlog (pool) + weft_trays_count (pool);
+  guint64 backlog = count_backlog (pool);
   if (backlog == 0 || !weft_pool_has_free_seat (pool))
     return FALSE;
 
@@ -81,7 +87,8 @@ weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap)
     return FALSE;
 
   guint64 n_taken = observe (pool);
-  return n_taken < backlog && !beats_pace (pool, n_seated, n_taken, WINDOW, CROWDED_PACE);
+  gboolean was_passing = n_taken >= backlog && count_backlog (pool) < backlog;
+  return !was_passing && !beats_pace (pool, n_seated, n_taken, WINDOW, CROWDED_PACE);
 }
 
 gboolean

@@ -83,7 +83,7 @@ typedef struct WeftPool {
   WeftTray *free_trays;
   atomic_uint n_trays_out;
   guint64 no_trays_until; /* a value of n_taken */
-  guint64 hurry_until;    /* the last seq that a blocked operation may be waiting for */
+  guint next_to_inspect;
 
   guint n_threads;
   guint n_waiting_threads; /* those that are inside an operation and have no seat */
@@ -121,10 +121,6 @@ void weft_pool_remove_ready (WeftPool *pool, WeftOp *op);
 
 /* Resolves the whole stream, so that all that is ready is in the ready queue. */
 void weft_pool_sort_stream (WeftPool *pool);
-
-/* For an operation that is about to block. Each block costs a thread, so until no more are blocked
- * the pool finishes what operations have pushed so far before it starts on others. */
-void weft_pool_hurry_nested (WeftPool *pool);
 
 /* Gives the caller's seat to a thread that resumes, or frees it. */
 void weft_pool_leave_seat (WeftPool *pool);
@@ -267,7 +263,7 @@ weft_pool_peek (WeftPool *pool, gboolean may_look)
   WeftOp *ready = weft_op_from_node (weft_queue_peek (&pool->ready));
 
   if (ready != NULL) {
-    if (ready->priority > 0 || (ready->priority == 0 && weft_op_is_hurried (ready)))
+    if (ready->priority > 0)
       return ready;
     may_look |= ready->priority < 0 || weft_counter_get (&pool->n_taken) % 64 == 0;
   }

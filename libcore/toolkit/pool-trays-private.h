@@ -20,6 +20,7 @@ struct WeftTray {
   const struct WeftTrayHolder *holder; /* changes under both locks */
   WeftNodeList ops;                    /* some may not be ready */
   atomic_uint length;
+  gboolean has_moved;  /* its holder has served from it since it was last inspected */
   WeftTray *next_free; /* under the pool's lock */
 };
 
@@ -38,6 +39,10 @@ gboolean weft_trays_init (WeftPool *pool);
  * where that pays. The second is for the holder's next visit. */
 void weft_trays_hand_out (WeftPool *pool, WeftTrayHolder *holder);
 void weft_trays_hand_in (WeftPool *pool, WeftTrayHolder *holder);
+
+/* With the pool's lock, while any tray is out. Looks at one, in turn, and takes it back if its
+ * holder is stuck in an operation: with all seats busy, nobody would come to steal from it. */
+void weft_trays_inspect (WeftPool *pool);
 
 /* Without the pool's lock: takes what @runner has released, and gives the holder's next operation.
  * NULL means that it is time to visit the pool. */

@@ -75,13 +75,14 @@ weft_trays_hand_out (WeftPool *pool, WeftTrayHolder *holder)
 
   weft_spin_lock (&tray->lock);
   tray->holder = holder;
+  tray->has_moved = TRUE;
   for (; batch > 0 && op != NULL && op->priority == 0; batch--) {
     weft_pool_remove (pool, op);
     put (tray, op);
     op = weft_pool_peek (pool, FALSE);
   }
   weft_spin_unlock (&tray->lock);
-  holder->found_pool_empty = op == NULL;
+  holder->found_pool_empty = op == NULL || op->priority < 0;
 }
 
 static void
@@ -127,6 +128,24 @@ weft_trays_recall (WeftPool *pool)
   }
 }
 
+void
+weft_trays_inspect (WeftPool *pool)
+{
+  WeftTray *tray;
+
+  do
+    tray = &pool->trays[pool->next_to_inspect++ % pool->desc.n_workers];
+  while (tray->holder == NULL);
+
+  weft_spin_lock (&tray->lock);
+  gboolean is_stuck = !tray->has_moved;
+  tray->has_moved = FALSE;
+  weft_spin_unlock (&tray->lock);
+
+  if (is_stuck)
+    take_back (pool, tray);
+}
+
 /* Leaves with @runner what must go to a pool. */
 static void
 put_released (WeftPool *pool, WeftTray *tray, WeftRunner *runner)
@@ -158,6 +177,7 @@ weft_trays_serve (WeftPool *pool, WeftTrayHolder *holder, WeftRunner *runner)
   weft_spin_lock (&tray->lock);
   gboolean may_go_on = tray->holder == holder;
   if (may_go_on) {
+    tray->has_moved = TRUE;
     put_released (pool, tray, runner);
     may_go_on = runner->released.first == NULL;
   }

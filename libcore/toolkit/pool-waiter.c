@@ -5,6 +5,7 @@
 #include "pool-private.h"
 
 #include "engine-private.h"
+#include "trail-private.h"
 
 #include <weft/weft-error.h>
 
@@ -102,21 +103,30 @@ weft_pool_visit (WeftPool *pool, WeftWait *wait)
   weft_pool_unlock (pool);
 }
 
-/* Takes the write that @wait needs next, if it is ready in @pool. Gives NULL otherwise. */
-static WeftOp *
-take_ready_writer (WeftPool *pool, WeftWait *wait, gboolean is_worker)
+/* Takes the write that @wait needs next, if it is ready in @pool. Otherwise gives NULL, and in
+ * @likely_pool where else it may be. Not inline, so that a recursion does not stack the trails. */
+G_NO_INLINE static WeftOp *
+take_ready_writer (WeftPool *pool, WeftWait *wait, gboolean is_worker, guint *likely_pool)
 {
-  WeftTrackedVar *var = wait->var;
-  WeftOp *op = NULL;
+  WeftTrail trail;
 
   weft_pool_sort_stream (pool);
-  if (atomic_load_explicit (&var->ready_pool, memory_order_relaxed) == pool->number &&
-      weft_wait_needs (wait, var->ready_writer) && may_run (pool, var->ready_writer, is_worker)) {
-    op = var->ready_writer;
-    weft_pool_take (pool, op);
-    if (weft_pool_count_backlog (pool) == 0)
-      note_quick_waiter (pool);
+  WeftTrackedVar *var = weft_trail_follow (&trail, wait);
+
+  *likely_pool = weft_counter_get (&var->ready_pool);
+  if (*likely_pool != pool->number) {
+    if (*likely_pool == WEFT_NO_POOL)
+      *likely_pool = weft_counter_get (&weft_tracked_var_get_handle (var)->writer_pool);
+    return NULL;
   }
+
+  WeftOp *op = (WeftOp *) atomic_load_explicit (&var->lead, memory_order_relaxed);
+  if (!weft_trail_ends_in (&trail, op) || !may_run (pool, op, is_worker))
+    return NULL;
+
+  weft_pool_take (pool, op);
+  if (weft_pool_count_backlog (pool) == 0)
+    note_quick_waiter (pool);
   return op;
 }
 
@@ -162,8 +172,11 @@ regain_seat (WeftSeat seat)
 static gboolean
 run_writer_abroad (WeftSeat seat, WeftPool *other, WeftWait *wait)
 {
+  guint elsewhere;
+
   weft_pool_lock (other);
-  WeftOp *op = weft_pool_has_free_seat (other) ? take_ready_writer (other, wait, FALSE) : NULL;
+  WeftOp *op =
+      weft_pool_has_free_seat (other) ? take_ready_writer (other, wait, FALSE, &elsewhere) : NULL;
   if (op != NULL)
     weft_counter_add (&other->n_seated, 1);
   else if (weft_pool_count_backlog (other) > 0)
@@ -192,8 +205,10 @@ run_writer_abroad (WeftSeat seat, WeftPool *other, WeftWait *wait)
 static gboolean
 run_ready_writer (WeftSeat seat, _Atomic (WeftPool *) *pools, WeftWait *wait)
 {
+  guint number;
+
   weft_pool_lock (seat.pool);
-  WeftOp *op = take_ready_writer (seat.pool, wait, seat.is_worker);
+  WeftOp *op = take_ready_writer (seat.pool, wait, seat.is_worker, &number);
   weft_pool_keep_covered (seat.pool);
   weft_pool_unlock (seat.pool);
 
@@ -202,10 +217,6 @@ run_ready_writer (WeftSeat seat, _Atomic (WeftPool *) *pools, WeftWait *wait)
     return TRUE;
   }
 
-  guint number = atomic_load_explicit (&wait->var->ready_pool, memory_order_relaxed);
-  if (number == WEFT_NO_POOL)
-    number = atomic_load_explicit (&weft_tracked_var_get_handle (wait->var)->writer_pool,
-                                   memory_order_relaxed);
   if (number == WEFT_NO_POOL || number == seat.pool->number)
     return FALSE;
 
@@ -278,7 +289,6 @@ block (WeftSeat seat, WeftWait *wait)
   set_starvable (home, &starvable, TRUE);
   weft_pool_lock (pool);
   weft_trays_recall (pool);
-  weft_pool_hurry_nested (pool);
   g_queue_push_tail_link (&pool->blocked, &standby.link);
   give_up_seat (seat);
 

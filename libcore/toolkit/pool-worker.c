@@ -82,10 +82,12 @@ steal (Worker *worker, guint n_tries)
 static gint64
 spin_for_news (Worker *worker, gint64 deadline, WeftOp **stolen)
 {
+  /* Together they look no more often than one would, or all would rush for each operation. */
+  gint64 pause = (gint64) LINGER_PAUSE * weft_counter_get (&worker->pool->n_lingering);
   gint64 now = weft_now ();
 
   do
-    now = weft_spin_until (now + LINGER_PAUSE);
+    now = weft_spin_until (now + pause);
   while (now < deadline && !has_news (worker->pool, now) &&
          (*stolen = steal (worker, STEALS_BETWEEN_PAUSES)) == NULL);
   return now;
@@ -163,6 +165,9 @@ work (Worker *worker)
   worker->last_pace_check = weft_now ();
 
   while (!weft_pool_wants_seat_back (pool) && !worker->steps_back) {
+    if (pool->trays != NULL && weft_counter_get (&pool->n_trays_out) > 0)
+      weft_trays_inspect (pool);
+
     WeftOp *op = take_next (pool, FALSE);
     if (G_UNLIKELY (op == NULL) && (op = linger (worker)) == NULL)
       break;

@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-#define MAX_HURRIED_AT_ONCE 1024
-
 /* A pool whose workers each used all cores would run cores times workers threads. */
 static guint
 choose_team_size (const WeftEngine *engine, const WeftPoolDesc *desc)
@@ -81,19 +79,16 @@ weft_pool_skip_end_mark (WeftPool *pool)
 void
 weft_pool_insert_ready (WeftPool *pool, WeftOp *op)
 {
-  gboolean is_hurried = (op->traits & WEFT_OP_IS_NESTED) && pool->blocked.head != NULL &&
-                        op->node.seq <= pool->hurry_until;
-
   if (op->priority > 0 && pool->trays != NULL)
     weft_trays_recall (pool);
 
   op->n_cleared = op->n_accesses;
-  weft_op_enqueue (op, &pool->ready, is_hurried);
+  weft_op_enqueue (op, &pool->ready);
   weft_counter_add (&pool->n_ready, 1);
 
   for (guint32 i = 0; i < op->n_writes; i++) {
     WeftTrackedVar *var = op->accesses[i].var;
-    var->ready_writer = op;
+    atomic_store_explicit (&var->lead, (guintptr) op, memory_order_relaxed);
     atomic_store_explicit (&var->ready_pool, pool->number, memory_order_relaxed);
   }
 }
@@ -149,26 +144,6 @@ weft_pool_sort_stream (WeftPool *pool)
     if (weft_op_resolve (op))
       weft_pool_insert_ready (pool, op);
   }
-}
-
-void
-weft_pool_hurry_nested (WeftPool *pool)
-{
-  WeftNodeList newest = { 0 };
-  WeftNode *node;
-
-  pool->hurry_until = weft_counter_get (&pool->tracker->n_pushed);
-
-  /* What the operation has just pushed stands at the end of the ring. */
-  for (guint i = 0; i < MAX_HURRIED_AT_ONCE && pool->ready.ring != NULL; i++) {
-    WeftOp *op = weft_op_from_node (pool->ready.ring->prev);
-    if (!(op->traits & WEFT_OP_IS_NESTED) || weft_op_is_hurried (op))
-      break;
-    weft_queue_remove (&pool->ready, &op->node);
-    weft_node_list_append (&newest, &op->node);
-  }
-  while ((node = weft_node_list_pop (&newest)) != NULL)
-    weft_op_enqueue (weft_op_from_node (node), &pool->ready, TRUE);
 }
 
 void

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 #include "fail-private.h"
-#include "wait-private.h"
+#include "trail-private.h"
 
 struct WeftReadyQueue {
   WeftSpinLock lock;
@@ -30,22 +30,30 @@ void
 weft_ready_queue_push (WeftReadyQueue *queue, WeftOp *op)
 {
   weft_spin_lock (&queue->lock);
-  weft_op_enqueue (op, &queue->queue, FALSE);
+  weft_op_enqueue (op, &queue->queue);
   atomic_fetch_add_explicit (&queue->length, 1, memory_order_seq_cst);
   weft_spin_unlock (&queue->lock);
 }
 
-/* Under the lock. Newest first, since an operation mostly waits for what it has just pushed. */
-static WeftNode *
+/* Under the lock. From both ends, since waits mostly go in push order or against it. */
+G_NO_INLINE static WeftNode *
 find_needed (WeftQueue *queue, const WeftWait *wait)
 {
+  WeftTrail trail;
+
+  weft_trail_follow (&trail, wait);
   weft_queue_flatten (queue);
 
-  for (WeftNode *node = queue->ring; node != NULL;) {
-    node = node->prev;
-    if (weft_wait_needs (wait, weft_op_from_node (node)))
-      return node;
-    if (node == queue->ring)
+  if (queue->ring == NULL)
+    return NULL;
+
+  for (WeftNode *front = queue->ring, *back = front->prev;;
+       front = front->next, back = back->prev) {
+    if (weft_trail_ends_in (&trail, weft_op_from_node (front)))
+      return front;
+    if (weft_trail_ends_in (&trail, weft_op_from_node (back)))
+      return back;
+    if (front == back || front->next == back)
       break;
   }
   return NULL;

@@ -43,8 +43,9 @@ typedef struct {
   _Atomic (guint64) version;
   _Atomic (WeftMarks *) marks; /* changes under the lock of the failures */
   WeftQueue parked;            /* by ticket, under the lock */
-  /* The write that stands in a pool's ready queue, if any, under that pool's lock. */
-  struct WeftOp *ready_writer;
+  /* Where the write whose turn has come is. With a ready_pool it is the WeftOp, in that pool's
+   * ready queue and under its lock. With the low bit set, it is a step of a WeftTrail. */
+  atomic_uintptr_t lead;
   _Atomic (guint16) ready_pool;
   _Atomic (guint16) n_blocked_waiters; /* those that would run its writers themselves */
   guint16 distance;

@@ -97,8 +97,6 @@ make_plan (WeftTracker *tracker, const WeftOpDesc *desc)
                 .data_size = desc->data_size };
   gsize size = sizeof (WeftOp) + (desc->n_reads + desc->n_writes) * sizeof (WeftAccess);
 
-  if (plan.parent != NULL)
-    plan.traits |= WEFT_OP_IS_NESTED;
   if (desc->async_func != NULL) {
     plan.traits |= WEFT_OP_IS_ASYNC;
     size += sizeof (WeftOpCompletion);

@@ -218,7 +218,7 @@ void
 weft_tracker_await (WeftTracker *tracker, WeftOp *op)
 {
   for (guint32 i = 0; i < op->n_accesses; i++) {
-    if (G_UNLIKELY (!weft_tracked_var_has_reached (op->accesses[i].var, op->accesses[i].ticket)))
+    if (G_UNLIKELY (!weft_access_is_due (&op->accesses[i])))
       await_access (tracker, &op->accesses[i]);
   }
 }

@@ -7,6 +7,7 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #define MEBIBYTE (1024L * 1024)
 
@@ -85,10 +86,47 @@ test_waiting_parents (Fixture *f)
   atomic_uint n_waiting = 0;
 
   assert_succeeds (weft_engine_stop, f->engine);
+  PUSH (f, .priority = -1);
   for (guint i = 0; i < 300; i++)
     PUSH (f, .body = wait_for_two_steps, .data = &n_waiting);
   assert_succeeds (weft_engine_start, f->engine);
   assert_succeeds (weft_engine_wait_all, f->engine);
+}
+
+typedef struct {
+  guint n_left;
+  WeftVar *steps[5];
+} Loop;
+
+/* Pushes the next turn among its own steps, and waits for the last of those. */
+static void
+take_turn (Fixture *f, Probe *self)
+{
+  Loop *loop = self->script.data;
+  const gsize n_steps = G_N_ELEMENTS (loop->steps);
+  Probe *steps[G_N_ELEMENTS (loop->steps)] = { PUSH (f, WEFT_WRITES (loop->steps[0])) };
+
+  for (gsize i = 1; i < n_steps; i++) {
+    steps[i] = PUSH (f, WEFT_READS (loop->steps[i - 1]), WEFT_WRITES (loop->steps[i]));
+    if (i == 2 && --loop->n_left > 0)
+      PUSH (f, .body = take_turn, .data = loop);
+  }
+
+  assert_succeeds (weft_var_wait, loop->steps[n_steps - 1]);
+  for (gsize i = 0; i < n_steps; i++)
+    g_assert_true (probe_ran_here (steps[i]));
+}
+
+static void
+test_waiter_runs_inputs_of_writer (Fixture *f)
+{
+  Loop loop = { .n_left = 50 };
+  WeftVar **vars = fixture_new_vars (f, G_N_ELEMENTS (loop.steps));
+
+  memcpy (loop.steps, vars, sizeof loop.steps);
+  PUSH (f, .body = take_turn, .data = &loop);
+  assert_succeeds (weft_engine_wait_all, f->engine);
+  g_assert_cmpuint (loop.n_left, ==, 0);
 }
 
 int
@@ -98,6 +136,8 @@ main (int argc, char **argv)
     { "/scale/sums-of-failures", .run = test_sums_of_failures },
     { "/scale/memory-is-reused", .run = test_memory_is_reused },
     { "/scale/waiting-parents", test_waiting_parents, .workers = 2 },
+    { "/scale/waiter-runs-inputs-of-writer", test_waiter_runs_inputs_of_writer, NEEDS_WORKERS,
+      .workers = 1 },
   };
 
   harness_init (&argc, &argv);

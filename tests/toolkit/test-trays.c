@@ -75,6 +75,24 @@ test_freed_worker_steals (Fixture *f)
     probe_release (bystanders[i]);
 }
 
+/* The one worker that is not stuck has enough else to do, so it does not come to steal. */
+static void
+test_stuck_tray_is_taken_back (Fixture *f)
+{
+  Probe *bystanders[N_BYSTANDERS];
+  Probe *stuck = PROBE (f, .held = TRUE);
+  Probe *ops[N_OPS];
+
+  fill_tray (f, occupy_workers (f, bystanders), stuck, ops);
+  probe_release (bystanders[0]);
+
+  probe_await (ops[N_OPS - 1]);
+  assert_ran_in_order (ops[0], ops[N_OPS - 1]);
+  probe_release (stuck);
+  for (guint i = 1; i < N_BYSTANDERS; i++)
+    probe_release (bystanders[i]);
+}
+
 static void
 test_urgent_goes_first (Fixture *f)
 {
@@ -121,6 +139,8 @@ main (int argc, char **argv)
   static const Case cases[] = {
     { "/trays/stuck-worker-keeps-nothing", test_stuck_worker_keeps_nothing, .workers = 24 },
     { "/trays/freed-worker-steals", test_freed_worker_steals, .workers = N_BYSTANDERS + 1 },
+    { "/trays/stuck-tray-is-taken-back", test_stuck_tray_is_taken_back,
+      .workers = N_BYSTANDERS + 1 },
     { "/trays/urgent-goes-first", test_urgent_goes_first, .workers = N_BYSTANDERS + 1 },
     { "/trays/waiter-runs-writer", test_waiter_runs_writer_on_tray, .workers = N_BYSTANDERS + 1 },
   };

@@ -80,8 +80,8 @@ WEFT_AVAILABLE_IN_1_0 void weft_ready_queue_push (WeftReadyQueue *queue, WeftOp 
 WEFT_AVAILABLE_IN_1_0 WeftOp *weft_ready_queue_pop (WeftReadyQueue *queue);
 
 /* weft_tracker_wait_var() for an engine that has no other thread to run what is in @queue. Until
- * the wait is over or the queue is empty, it runs operations from there to their ends: a writer of
- * @var if there is one, and else the first, on which a writer may depend. */
+ * the wait is over or the queue is empty, it runs operations from there to their ends: one that it
+ * can tell the wait needs, and else the first. */
 WEFT_AVAILABLE_IN_1_0 gboolean weft_tracker_wait_var_running (WeftTracker *tracker, WeftVar *var,
                                                               WeftReadyQueue *queue,
                                                               GError **error);
