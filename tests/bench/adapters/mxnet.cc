@@ -10,8 +10,11 @@
 
 #include <mxnet/engine.h>
 
+#include <condition_variable>
 #include <cstring>
+#include <mutex>
 #include <string>
+#include <unistd.h>
 #include <vector>
 
 namespace
@@ -88,6 +91,59 @@ start_task (const BenchTask *const &task, RunContext run, Engine::CallbackOnComp
   bench_complete_later (task, new Engine::CallbackOnComplete (done));
 }
 
+/* MXNet starts its workers while it is loaded, so the program has to begin again. */
+gboolean
+set_workers (guint n_workers, GError **error)
+{
+  const char *setting = "MXNET_CPU_WORKER_NTHREADS";
+  std::string count = std::to_string (n_workers);
+  g_autofree char *command = nullptr;
+  std::vector<char *> arguments;
+  gsize length = 0;
+
+  if (g_strcmp0 (g_getenv (setting), count.c_str ()) == 0)
+    return TRUE;
+  if (!g_file_get_contents ("/proc/self/cmdline", &command, &length, error))
+    return FALSE;
+
+  for (char *argument = command; argument < command + length; argument += strlen (argument) + 1)
+    arguments.push_back (argument);
+  arguments.push_back (nullptr);
+  g_setenv (setting, count.c_str (), TRUE);
+  execv ("/proc/self/exe", arguments.data ());
+  return bench_fail (error, BENCH_FAILED, "Cannot start the program again");
+}
+
+struct {
+  std::mutex mutex;
+  std::condition_variable changed;
+  guint n_absent = 0;
+  bool has_failed = false;
+} meeting;
+
+void
+meet (const BenchTask *const &task, RunContext run)
+{
+  std::unique_lock<std::mutex> lock (meeting.mutex);
+
+  meeting.n_absent--;
+  meeting.changed.notify_all ();
+  if (!meeting.changed.wait_for (lock, std::chrono::seconds (5),
+                                 [] { return meeting.n_absent == 0 || meeting.has_failed; }))
+    meeting.has_failed = true;
+}
+
+/* A setting that MXNet ignored would go unnoticed, and make it look slow. */
+bool
+has_workers (guint n_workers)
+{
+  meeting.n_absent = n_workers;
+  for (guint i = 0; i < n_workers; i++)
+    engine->PushSync (make_function (meet, nullptr), Context::CPU (), {}, {});
+  engine->WaitForAll ();
+  return !meeting.has_failed;
+}
+
 gboolean
 start (BenchSetup *setup, GError **error)
 {
@@ -98,12 +154,14 @@ start (BenchSetup *setup, GError **error)
 
   guint n_workers = variant == "workers" ? bench_setup_get_n_workers (setup) : setup->n_workers;
 
-  if (n_workers > 0)
-    g_setenv ("MXNET_CPU_WORKER_NTHREADS", std::to_string (n_workers).c_str (), TRUE);
+  if (n_workers > 0 && !set_workers (n_workers, error))
+    return FALSE;
   setup->is_serial = n_workers <= 1;
   bulk_size = variant == "bulk" ? 15 : 0;
   engine = Engine::Get ();
-  return TRUE;
+  return has_workers (n_workers) ||
+         bench_fail (error, BENCH_FAILED,
+                     "MXNet does not run as many operations at once as it was told");
 }
 
 gpointer
