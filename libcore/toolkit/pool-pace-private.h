@@ -24,12 +24,30 @@ WeftPaceSample weft_pace_sample (WeftPool *pool);
 /* For a watcher. @before_nap is NULL if it has only just been called. */
 gboolean weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap);
 
-/* For a seated worker, every WEFT_RUNS_BETWEEN_PACE_CHECKS. It keeps the time in @last_check. */
-gboolean weft_pace_is_in_the_way (WeftPool *pool, gint64 *last_check);
-
 /* Whether some worker's operations were short a moment ago. If that one is silent now, it has more
  * likely lost its core, maybe to the caller, than met a long operation. */
 gboolean weft_pace_was_brisk (WeftPool *pool);
 
-/* For a seated worker that finds one operation after another not ready. */
+/* What a seated thread knows of its own pace. It starts from zero at each new seat. */
+typedef struct {
+  guint n_runs;
+  guint n_parks_in_a_row;
+  gint64 last_check;
+} WeftPacer;
+
+gboolean weft_pace_is_in_the_way (WeftPool *pool, WeftPacer *pacer);
 gboolean weft_pace_is_too_far_ahead (WeftPool *pool);
+
+/* Call it with each result of weft_runner_offer(). TRUE means that the others would do better if
+ * the caller left its seat. */
+static inline gboolean
+weft_pacer_count (WeftPacer *pacer, WeftPool *pool, gboolean has_run)
+{
+  if (G_UNLIKELY (!has_run))
+    return ++pacer->n_parks_in_a_row % WEFT_PARKS_BEFORE_PACE_CHECK == 0 &&
+           weft_pace_is_too_far_ahead (pool);
+
+  pacer->n_parks_in_a_row = 0;
+  return G_UNLIKELY (++pacer->n_runs % WEFT_RUNS_BETWEEN_PACE_CHECKS == 0) &&
+         weft_pace_is_in_the_way (pool, pacer);
+}

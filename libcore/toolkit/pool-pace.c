@@ -92,13 +92,13 @@ weft_pace_needs_watcher (WeftPool *pool, const WeftPaceSample *before_nap)
 }
 
 gboolean
-weft_pace_is_in_the_way (WeftPool *pool, gint64 *last_check)
+weft_pace_is_in_the_way (WeftPool *pool, WeftPacer *pacer)
 {
   gint64 now = weft_now ();
-  gint64 own_pace = (now - *last_check) / WEFT_RUNS_BETWEEN_PACE_CHECKS;
+  gint64 own_pace = (now - pacer->last_check) / WEFT_RUNS_BETWEEN_PACE_CHECKS;
   guint n_others = weft_counter_get (&pool->n_seated) - 1;
 
-  *last_check = now;
+  pacer->last_check = now;
   if (own_pace < BRISK_PACE)
     weft_counter_set (&pool->last_brisk, now);
   if (n_others == 0 || own_pace / 2 >= BRISK_PACE)

@@ -5,11 +5,12 @@
 #include "pool-private.h"
 
 #include "engine-private.h"
+#include "pool-pace-private.h"
 #include "trail-private.h"
 
 #include <weft/weft-error.h>
 
-/* With more than this ahead of it, a waiter would only get in the way of the workers. */
+/* With more than this ahead of it, a waiter would only get in the way of brisk workers. */
 #define MAX_BACKLOG_TO_JOIN 2
 
 static gboolean
@@ -45,6 +46,7 @@ static void
 work_as_guest (WeftPool *pool, WeftWait *wait, WeftOp *op)
 {
   WeftRunner runner;
+  WeftPacer pacer = { 0 }; /* with no time in it, the first check only starts the clock */
 
   weft_pool_take (pool, op);
   weft_pool_keep_covered (pool);
@@ -54,9 +56,10 @@ work_as_guest (WeftPool *pool, WeftWait *wait, WeftOp *op)
   weft_pool_open_runner (pool, &runner, FALSE);
 
   for (;;) {
-    weft_runner_offer (&runner, op);
+    gboolean steps_back = weft_pacer_count (&pacer, pool, weft_runner_offer (&runner, op));
+
     weft_pool_lock_with_released (pool, &runner);
-    if (weft_wait_may_end (wait) || weft_pool_wants_seat_back (pool) ||
+    if (steps_back || weft_wait_may_end (wait) || weft_pool_wants_seat_back (pool) ||
         (op = peek_needed (pool, wait)) == NULL)
       break;
     weft_pool_take (pool, op);
@@ -89,8 +92,10 @@ weft_pool_visit (WeftPool *pool, WeftWait *wait)
   if (op != NULL && is_short)
     note_quick_waiter (pool);
 
+  /* The waiter has a core. A worker woken in its place may be put behind another for milliseconds.
+   */
   if (op != NULL && weft_pool_has_free_seat (pool) &&
-      (is_short || weft_counter_get (&pool->n_seated) == 0)) {
+      (is_short || weft_counter_get (&pool->n_seated) == 0 || !weft_pace_was_brisk (pool))) {
     weft_counter_add (&pool->n_seated, 1);
     work_as_guest (pool, wait, op);
     if (weft_wait_may_end (wait))

@@ -32,9 +32,6 @@ typedef struct {
   WeftTrayHolder holder;
 
   gboolean steps_back; /* it leaves its seat to the others, and naps before it looks again */
-  guint n_runs;
-  guint n_parks_in_a_row;
-  gint64 last_pace_check;
 } Worker;
 
 static gboolean
@@ -140,19 +137,6 @@ linger (Worker *worker)
   }
 }
 
-/* Without the lock. */
-static inline void
-offer (Worker *worker, WeftOp *op)
-{
-  if (G_LIKELY (weft_runner_offer (&worker->runner, op))) {
-    worker->n_parks_in_a_row = 0;
-    if (G_UNLIKELY (++worker->n_runs % WEFT_RUNS_BETWEEN_PACE_CHECKS == 0))
-      worker->steps_back = weft_pace_is_in_the_way (worker->pool, &worker->last_pace_check);
-  } else if (++worker->n_parks_in_a_row % WEFT_PARKS_BEFORE_PACE_CHECK == 0) {
-    worker->steps_back = weft_pace_is_too_far_ahead (worker->pool);
-  }
-}
-
 /* With the lock and a seat. Returns with the lock, as a watcher. */
 static void
 work (Worker *worker)
@@ -160,9 +144,7 @@ work (Worker *worker)
   WeftPool *pool = worker->pool;
   WeftRunner *runner = &worker->runner;
   WeftTrayHolder *holder = &worker->holder;
-
-  worker->n_runs = worker->n_parks_in_a_row = 0;
-  worker->last_pace_check = weft_now ();
+  WeftPacer pacer = { .last_check = weft_now () };
 
   while (!weft_pool_wants_seat_back (pool) && !worker->steps_back) {
     if (pool->trays != NULL && weft_counter_get (&pool->n_trays_out) > 0)
@@ -182,7 +164,7 @@ work (Worker *worker)
     weft_pool_unlock (pool);
 
     do
-      offer (worker, op);
+      worker->steps_back = weft_pacer_count (&pacer, pool, weft_runner_offer (runner, op));
     while (holder->tray != NULL && !worker->steps_back &&
            (op = weft_trays_serve (pool, holder, runner)) != NULL);
 
