@@ -28,7 +28,9 @@ G_ALWAYS_INLINE static inline gboolean
 weft_check_vars (const WeftEngine *engine, WeftVar *const *vars, gsize n_vars, const char *list,
                  GError **error)
 {
-  if (G_UNLIKELY (vars == NULL && n_vars > 0))
+  if (n_vars == 0)
+    return TRUE;
+  if (G_UNLIKELY (vars == NULL))
     return weft_fail_argument (error, "%s is NULL, but n_%s is %zu", list, list, n_vars);
 
   for (gsize i = 0; i < n_vars; i++) {
@@ -45,7 +47,7 @@ weft_check_vars (const WeftEngine *engine, WeftVar *const *vars, gsize n_vars, c
 G_ALWAYS_INLINE static inline gboolean
 weft_op_desc_check_fields (const WeftOpDesc *desc, GError **error)
 {
-  if (G_UNLIKELY ((desc->func == NULL) == (desc->async_func == NULL)))
+  if (G_UNLIKELY (desc->func == NULL ? desc->async_func == NULL : desc->async_func != NULL))
     return weft_fail_argument (error, "An operation needs exactly one of func and async_func");
   if (G_UNLIKELY (desc->data_size > WEFT_MAX_DATA_SIZE))
     return weft_fail_argument (error, "data_size is %zu, and the limit is %d", desc->data_size,
@@ -80,7 +82,7 @@ weft_op_desc_is_complete (const WeftOpDesc *desc)
 {
   return desc->context.type == WEFT_DEVICE_CPU &&
          (guint32) desc->context.id <= WEFT_MAX_DEVICE_ID &&
-         desc->property != WEFT_PROPERTY_NO_SKIP;
+         (guint) desc->property < WEFT_PROPERTY_NO_SKIP;
 }
 
 /* Checks all of @desc, resolves its context and completes its flags. */

@@ -59,6 +59,8 @@ typedef struct {
   WeftSignal signal;
 } WeftOpCompletion;
 
+G_STATIC_ASSERT (sizeof (WeftOp) % WEFT_RECORD_ALIGNMENT == 0 &&
+                 sizeof (WeftAccess) % WEFT_RECORD_ALIGNMENT == 0);
 G_STATIC_ASSERT (WEFT_CHUNK_SIZE <= G_MAXUINT16 && WEFT_MAX_DEVICE_ID <= G_MAXUINT8);
 
 static inline WeftOp *

@@ -90,12 +90,15 @@ typedef struct {
 } Plan;
 
 G_ALWAYS_INLINE static inline Plan
-make_plan (WeftTracker *tracker, const WeftOpDesc *desc)
+make_plan (WeftTracker *tracker, const WeftOpDesc *desc, gboolean is_plain)
 {
+  gsize size = sizeof (WeftOp) + (desc->n_reads + desc->n_writes) * sizeof (WeftAccess);
+  if (is_plain)
+    return (Plan){ .desc = desc, .max_size = size };
+
   Plan plan = { .desc = desc,
                 .parent = weft_runner_find_op (tracker),
                 .data_size = desc->data_size };
-  gsize size = sizeof (WeftOp) + (desc->n_reads + desc->n_writes) * sizeof (WeftAccess);
 
   if (desc->async_func != NULL) {
     plan.traits |= WEFT_OP_IS_ASYNC;
@@ -232,18 +235,18 @@ lock_for_push (WeftTracker *tracker, gboolean is_nested)
   }
 }
 
-/* Most pushes are. The callers test it only to have their code compiled once more for that case. */
+/* Such a push is plain. The code is compiled once more for it, with most of the plan constant. */
 static inline gboolean
-is_plain (const WeftOpDesc *desc)
+has_no_extras (const WeftOpDesc *desc)
 {
-  return weft_innermost_runner == NULL && desc->async_func == NULL && desc->name == NULL &&
-         desc->data_size == 0 && desc->flags == 0 && desc->property == WEFT_PROPERTY_NORMAL;
+  return ((guintptr) weft_innermost_runner | (guintptr) desc->async_func | (guintptr) desc->name |
+          desc->data_size | desc->flags | desc->property) == 0;
 }
 
 G_ALWAYS_INLINE static inline WeftOp *
-add (WeftTracker *tracker, const WeftOpDesc *desc, GError **error)
+add (WeftTracker *tracker, const WeftOpDesc *desc, gboolean is_plain, GError **error)
 {
-  Plan plan = make_plan (tracker, desc);
+  Plan plan = make_plan (tracker, desc, is_plain);
 
   if (G_UNLIKELY (!lock_for_push (tracker, plan.parent != NULL))) {
     weft_fail_shutdown (error);
@@ -260,13 +263,13 @@ add (WeftTracker *tracker, const WeftOpDesc *desc, GError **error)
 G_NO_INLINE static WeftOp *
 add_in_general (WeftTracker *tracker, const WeftOpDesc *desc, GError **error)
 {
-  return add (tracker, desc, error);
+  return add (tracker, desc, FALSE, error);
 }
 
 WeftOp *
 weft_tracker_add (WeftTracker *tracker, const WeftOpDesc *op, GError **error)
 {
-  return is_plain (op) ? add (tracker, op, error) : add_in_general (tracker, op, error);
+  return has_no_extras (op) ? add (tracker, op, TRUE, error) : add_in_general (tracker, op, error);
 }
 
 static inline void
@@ -290,9 +293,10 @@ publish_and_alert (WeftTracker *tracker, WeftStream *stream)
 }
 
 G_ALWAYS_INLINE static inline gboolean
-append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, GError **error)
+append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, gboolean is_plain,
+        GError **error)
 {
-  Plan plan = make_plan (tracker, desc);
+  Plan plan = make_plan (tracker, desc, is_plain);
 
   if (G_UNLIKELY (!lock_for_push (tracker, plan.parent != NULL)))
     return weft_fail_shutdown (error);
@@ -312,22 +316,22 @@ append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, GError
 G_NO_INLINE static gboolean
 append_in_general (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc, GError **error)
 {
-  return append (tracker, stream, desc, error);
+  return append (tracker, stream, desc, FALSE, error);
 }
 
 gboolean
 weft_tracker_append (WeftTracker *tracker, WeftStream *stream, const WeftOpDesc *desc,
                      GError **error)
 {
-  return is_plain (desc) ? append (tracker, stream, desc, error)
-                         : append_in_general (tracker, stream, desc, error);
+  return has_no_extras (desc) ? append (tracker, stream, desc, TRUE, error)
+                              : append_in_general (tracker, stream, desc, error);
 }
 
 /* A deletion has no way to fail, so when memory is out it waits for some to come free. */
 static WeftOp *
 add_cleanup (WeftTracker *tracker, const WeftOpDesc *cleanup)
 {
-  Plan plan = make_plan (tracker, cleanup);
+  Plan plan = make_plan (tracker, cleanup, FALSE);
 
   for (;;) {
     weft_spin_lock (&tracker->push_lock);
