@@ -11,6 +11,13 @@
 
 #include <omp.h>
 
+/* libomp 14 now and then fails an assertion of its own on detached tasks with dependencies. */
+#if defined(__clang__) && __clang_major__ <= 14
+#define CAN_DETACH FALSE
+#else
+#define CAN_DETACH TRUE
+#endif
+
 static guint n_threads;
 static _Thread_local gboolean has_detached_tasks;
 
@@ -107,7 +114,7 @@ bench_get_adapter (void)
     .wait_var = wait_var,
     .wait_all = wait_all,
     .run_pushers = run_pushers,
-    .push_async = push_async,
+    .push_async = CAN_DETACH ? push_async : NULL,
     .complete = complete,
     .has_priorities = TRUE,
   };
