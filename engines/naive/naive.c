@@ -7,6 +7,7 @@
 
 #include <weft/weft-plugin.h>
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* A cleanup that deletes the next variable of a long list must not use up the stack. */
@@ -36,7 +37,16 @@ typedef struct Call {
   guint depth;
 } Call;
 
-static _Thread_local Call *innermost_call;
+/* Each thread's innermost call. It is not _Thread_local: the sanitizers misjudge the bounds of a
+ * loaded module's thread-local block now and then, and would crash the user's program. */
+static pthread_key_t call_key;
+static gboolean has_call_key;
+
+static void
+create_call_key (void)
+{
+  has_call_key = pthread_key_create (&call_key, NULL) == 0;
+}
 
 static gboolean
 is_stopped (Naive *self)
@@ -48,7 +58,7 @@ static void
 enqueue (WeftOp *op, gpointer data)
 {
   Naive *self = data;
-  Call *call = innermost_call;
+  Call *call = pthread_getspecific (call_key);
   WeftReadyQueue *queue = NULL;
 
   if (call != NULL && call->engine == self) {
@@ -69,10 +79,10 @@ pop_released (const Call *call)
 static void
 run (Naive *self, WeftOp *op, gboolean is_nested)
 {
-  Call *outer = innermost_call;
+  Call *outer = pthread_getspecific (call_key);
   Call call = { .engine = self, .outer = outer, .depth = outer != NULL ? outer->depth + 1 : 0 };
 
-  innermost_call = &call;
+  pthread_setspecific (call_key, &call);
   do {
     for (; op != NULL; op = pop_released (&call)) {
       if (is_stopped (self))
@@ -81,7 +91,7 @@ run (Naive *self, WeftOp *op, gboolean is_nested)
         weft_tracker_run_to_end (self->tracker, op);
     }
   } while (!is_nested && !is_stopped (self) && (op = weft_ready_queue_pop (self->strays)) != NULL);
-  innermost_call = outer;
+  pthread_setspecific (call_key, outer);
 
   if (call.released != NULL)
     weft_ready_queue_free (call.released);
@@ -126,7 +136,8 @@ delete_var (gpointer data, WeftVar *var, const WeftOpDesc *cleanup)
   if (op == NULL || !weft_tracker_submit (self->tracker, op))
     return;
 
-  if (is_nested && innermost_call != NULL && innermost_call->depth >= MAX_DELETION_DEPTH)
+  const Call *call = pthread_getspecific (call_key);
+  if (is_nested && call != NULL && call->depth >= MAX_DELETION_DEPTH)
     enqueue (op, self);
   else
     run_with_reference (self, op, is_nested);
@@ -136,7 +147,7 @@ static gboolean
 wait_var (gpointer data, WeftVar *var, GError **error)
 {
   Naive *self = data;
-  Call *calls = innermost_call;
+  Call *calls = pthread_getspecific (call_key);
   WeftOp *op;
 
   if (!weft_tracker_is_inside (self->tracker))
@@ -148,9 +159,9 @@ wait_var (gpointer data, WeftVar *var, GError **error)
       weft_ready_queue_push (self->strays, op);
   }
 
-  innermost_call = NULL;
+  pthread_setspecific (call_key, NULL);
   gboolean succeeded = weft_tracker_wait_var_running (self->tracker, var, self->strays, error);
-  innermost_call = calls;
+  pthread_setspecific (call_key, calls);
   return succeeded;
 }
 
@@ -254,6 +265,15 @@ finalize (gpointer data)
 static gpointer
 create (WeftEngine *engine, GError **error)
 {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+  pthread_once (&once, create_call_key);
+  if (!has_call_key) {
+    g_set_error_literal (error, WEFT_ERROR, WEFT_ERROR_NO_RESOURCES,
+                         "No key for thread-specific data is left");
+    return NULL;
+  }
+
   Naive *self = g_new0 (Naive, 1);
 
   self->engine = engine;
