@@ -126,10 +126,18 @@ weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now)
   gint64 elapsed = now - worker->throttle.time;
   guint n_checks = worker->throttle.n_checks;
 
-  if (n_checks > 0 && n_ops < TRIAL_OPS)
+  if (n_checks > 0 && n_ops < TRIAL_OPS && n_busy > 1)
     return FALSE;
   worker->throttle.time = now;
   worker->throttle.n_taken = n_taken;
+
+  /* A worker that has been alone is the one to beat. If it left now, the next would be on trial
+   * with nobody to add to. */
+  if (n_busy <= 1) {
+    worker->throttle.n_checks = 2;
+    worker->throttle.rate_to_beat = 0;
+    return FALSE;
+  }
   worker->throttle.n_checks = MIN (n_checks + 1, 2);
   if (worker->throttle.rate_to_beat > 0) {
     if (n_checks == 0)

@@ -46,7 +46,8 @@ struct WeftWorker {
   guint batch_size;
   gboolean was_idle; /* since the last review */
   gboolean has_short_ops;
-  gint64 ticket_spin;
+  gboolean shares_short_ops; /* with other workers, each on a core of its own */
+  gint64 spin_credit;        /* how long it may yet spin in place of parking */
   guint team_size;           /* 0 until it has set one */
   WeftSavedTeam *saved_team; /* what a waiter has to restore; NULL unless it is one */
   gboolean is_sharing_budget;
@@ -127,7 +128,7 @@ WeftPool *weft_pool_get_own (void);
 gboolean weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last,
                                const WeftPoolSample *now);
 
-/* For a worker with a slot, while others have one too. */
+/* For a worker with a slot, which @n_busy counts too. */
 gboolean weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now);
 
 /* pool-resume.c */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /* What a worker decides every few operations: its OpenMP team, how many records it takes at once,
- * whether it spins for a ticket, and whether it stays. */
+ * how long it may spin, and whether it stays. */
 
 #include "engine/engine-private.h"
 #include "scheduler/scheduler-private.h"
@@ -15,8 +15,11 @@
 
 #define LARGEST_BATCH 64
 
-/* About what parking an operation, releasing it and stealing it cost together. */
-#define LONGEST_TICKET_SPIN (2 * WEFT_MICROSECOND)
+/* About what parking an operation, releasing it and stealing it cost together. Each operation that
+ * a worker runs lets it spin that long, so on average spinning never costs more than parking. It
+ * may save up enough to outlast an interrupt on another core, but not to break rule 5. */
+#define PARKING_COST WEFT_MICROSECOND
+#define LONGEST_SPIN (40 * WEFT_MICROSECOND)
 
 /* The look for newly loaded OpenMP runtimes takes two system calls and a lock of the whole process.
  * So it may be this old, unless the worker is alone, and has been idle or runs long operations. */
@@ -114,8 +117,8 @@ weft_worker_review (WeftWorker *worker)
     return;
   }
 
-  gint64 time_per_op =
-      (now - worker->last_review) / MAX (worker->review_interval - worker->n_until_review, 1);
+  gint64 n_ops = MAX (worker->review_interval - worker->n_until_review, 1);
+  gint64 time_per_op = (now - worker->last_review) / n_ops;
   guint n_busy = pool->desc.n_workers - weft_pool_count_slots (pool, WEFT_SLOT_FREE);
 
   worker->last_review = now;
@@ -127,12 +130,13 @@ weft_worker_review (WeftWorker *worker)
   /* So that an inbox's lock is taken about as often, however many workers there are. */
   worker->batch_size = n_busy > 2 ? MIN (n_busy, LARGEST_BATCH) : 1;
 
-  worker->has_short_ops = time_per_op < 2 * LONGEST_TICKET_SPIN;
-  worker->ticket_spin = n_busy > 1 && n_busy <= engine->n_usable_cores && worker->has_short_ops
-                            ? LONGEST_TICKET_SPIN
-                            : 0;
-  if (n_busy > 1)
-    worker->should_leave = weft_throttle_dismisses (worker, n_busy, now);
+  gboolean may_spin = n_busy > 1 && n_busy <= engine->n_usable_cores;
+
+  worker->has_short_ops = time_per_op < 4 * PARKING_COST;
+  worker->shares_short_ops = may_spin && worker->has_short_ops;
+  worker->spin_credit =
+      may_spin ? MIN (worker->spin_credit + n_ops * PARKING_COST, LONGEST_SPIN) : 0;
+  worker->should_leave = weft_throttle_dismisses (worker, n_busy, now);
   if (worker->is_own_thread && n_busy == 1 && worker->inbox != NULL &&
       weft_counter_get (&worker->inbox->queue.cpu) == weft_counter_get (&worker->slot->cpu))
     weft_pool_move_to_free_core (pool, worker->slot, now);

@@ -333,6 +333,24 @@ weft_worker_take_older (WeftWorker *worker, WeftRunner *runner, guint64 seq)
   return oldest != NULL;
 }
 
+/* After it has parked a record. To park the next as well would keep the workers from ever getting
+ * back to the inbox's order, in which an operation costs them half as much. */
+G_NO_INLINE static WeftOp *
+steal_released (WeftWorker *worker, WeftRunner *runner)
+{
+  WeftOp *op = steal (worker, runner, 0);
+
+  if (op != NULL || worker->spin_credit == 0)
+    return op;
+
+  gint64 now = weft_now (), deadline = now + worker->spin_credit;
+
+  for (; op == NULL && now < deadline; op = steal (worker, runner, 0))
+    now = weft_spin_until (now + SPIN_STEP);
+  worker->spin_credit = MAX (deadline - now, 0);
+  return op;
+}
+
 /* Steps 1 to 4, as far as they read no line of a pusher's. */
 G_ALWAYS_INLINE static inline WeftOp *
 take_near (WeftWorker *worker, WeftRunner *runner)
@@ -349,7 +367,7 @@ take_near (WeftWorker *worker, WeftRunner *runner)
   if (weft_counter_get (&worker->slot->top_priority) >= 0 &&
       (op = get_op (worker, runner, weft_slot_take (worker->slot, 0))) != NULL)
     return op;
-  if (G_UNLIKELY (worker->steals_first) && (op = steal (worker, runner, 0)) != NULL)
+  if (G_UNLIKELY (worker->steals_first) && (op = steal_released (worker, runner)) != NULL)
     return op;
   worker->steals_first = FALSE;
   return worker->inbox != NULL ? take_submitted (worker, runner) : NULL;
@@ -408,7 +426,7 @@ search (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
   WeftOp *op;
 
   for (gint64 now = start; (op = take_any (worker, runner, now)) == NULL;
-       now = weft_spin_until (now + (worker->ticket_spin > 0 ? SPIN_STEP : 1000)), n_looks++) {
+       now = weft_spin_until (now + (worker->shares_short_ops ? SPIN_STEP : 1000)), n_looks++) {
     if (weft_counter_get (&pool->wants_slots_back) || (wait != NULL && weft_wait_may_end (wait)))
       break;
     if (now - start > SEARCH_TIME >> worker->n_vain_searches) {
@@ -420,7 +438,7 @@ search (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
       weft_counter_set (&pool->has_quick_waiter, FALSE);
       break;
     }
-    if (!is_announced && (now - start > WEFT_MICROSECOND || worker->ticket_spin == 0)) {
+    if (!is_announced && (now - start > WEFT_MICROSECOND || !worker->shares_short_ops)) {
       is_announced = TRUE;
       weft_runner_flush (runner);
       weft_counter_set (&worker->slot->state, WEFT_SLOT_SEARCHING);
@@ -444,20 +462,15 @@ search (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
   return op;
 }
 
-/* What holds an operation up is often about to end on another core, and then waiting is cheaper
- * than parking. Each wait in vain halves the next, until the review. */
+/* What holds an operation up is often about to end on another core. */
 G_NO_INLINE static void
 spin_for_tickets (WeftWorker *worker, const WeftOp *op)
 {
-  gint64 now = weft_now ();
+  gint64 now = weft_now (), deadline = now + worker->spin_credit;
 
-  for (gint64 deadline = now + worker->ticket_spin; !weft_op_is_ready (op);
-       now = weft_spin_until (now + 1)) {
-    if (now >= deadline) {
-      worker->ticket_spin = worker->ticket_spin > SPIN_STEP ? worker->ticket_spin / 2 : 0;
-      return;
-    }
-  }
+  while (!weft_op_is_ready (op) && now < deadline)
+    now = weft_spin_until (now + 1);
+  worker->spin_credit = MAX (deadline - now, 0);
 }
 
 /* A worker that only parks has no review, and may be in the way of one that is running the same
@@ -470,7 +483,7 @@ note_parked (WeftWorker *worker)
   if (weft_counter_get (&worker->slot->n_parked) % PARKED_BETWEEN_CHECKS == 0) {
     guint n_busy = weft_pool_count_slots (worker->pool, WEFT_SLOT_BUSY);
 
-    worker->should_leave = n_busy > 1 && weft_throttle_dismisses (worker, n_busy, weft_now ());
+    worker->should_leave = weft_throttle_dismisses (worker, n_busy, weft_now ());
   }
 }
 
@@ -496,7 +509,7 @@ give_back_unless_needed (WeftWorker *worker, const WeftWait *wait, WeftOp *op)
 G_ALWAYS_INLINE static inline void
 run_or_park (WeftWorker *worker, WeftRunner *runner, WeftOp *op)
 {
-  if (G_UNLIKELY (worker->ticket_spin > 0) && !weft_op_is_ready (op))
+  if (G_UNLIKELY (worker->spin_credit > 0) && !weft_op_is_ready (op))
     spin_for_tickets (worker, op);
   if (G_UNLIKELY (!weft_op_resolve (op))) {
     note_parked (worker);
@@ -544,10 +557,10 @@ work (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
       op = take_any (worker, runner, 0);
     if (G_UNLIKELY (op == NULL)) {
       /* A waiter that has been one of several workers stays one through a short gap. */
-      if ((wait != NULL && worker->ticket_spin == 0) ||
+      if ((wait != NULL && !worker->shares_short_ops) ||
           (op = search (worker, runner, wait)) == NULL)
         break;
-    } else if (G_UNLIKELY (may_be_alone_now (worker)) && worker->ticket_spin == 0 &&
+    } else if (G_UNLIKELY (may_be_alone_now (worker)) && !worker->shares_short_ops &&
                worker->n_until_review > 1) {
       weft_worker_set_team (worker);
     }
