@@ -22,8 +22,6 @@ typedef struct WeftInbox {
   WEFT_OWN_LINE _Atomic (guint64) n_seen; /* the pusher's count at the last refresh */
   _Atomic (guint64) n_taken;
   _Atomic (guint64) last_taken_seq;
-  _Atomic (gint64) next_refresh;
-  gint64 refresh_interval;
 } WeftInbox;
 
 /* For the calling thread. Gives NULL when memory is out. */
@@ -53,9 +51,8 @@ weft_inbox_has_busy_pusher (WeftInbox *inbox, gint64 now)
          weft_inbox_count (inbox) >= 128;
 }
 
-/* Whether there are records to take. With the time as @now, it looks for new ones only if that is
- * due. With 0 it always does. */
-gboolean weft_inbox_refresh (WeftInbox *inbox, gint64 now);
+/* Whether there are records to take. It looks for new ones only if none that were seen are left. */
+gboolean weft_inbox_refresh (WeftInbox *inbox);
 
 /* Takes the next record that has been seen, or gives NULL. */
 WeftOp *weft_inbox_take (WeftInbox *inbox);

@@ -4,12 +4,6 @@
 
 #include <stdlib.h>
 
-/* A worker close behind a fast pusher takes from it, by prefetching, the very lines that it is
- * about to write. So refreshes get rarer for as long as each finds more than one record a
- * microsecond. */
-#define SHORTEST_REFRESH_INTERVAL WEFT_MICROSECOND
-#define LONGEST_REFRESH_INTERVAL (32 * WEFT_MICROSECOND)
-
 #define PREFETCH_DISTANCE 2048
 
 /* What is ready further on is soon found by another worker, which then counts as busy. */
@@ -40,27 +34,16 @@ weft_inbox_new (WeftPool *pool)
 }
 
 gboolean
-weft_inbox_refresh (WeftInbox *inbox, gint64 now)
+weft_inbox_refresh (WeftInbox *inbox)
 {
   if (weft_inbox_has_seen_more (inbox))
     return TRUE;
-  if ((now != 0 && now < weft_counter_get (&inbox->next_refresh)) || weft_inbox_count (inbox) == 0)
+  if (weft_inbox_count (inbox) == 0)
     return FALSE;
 
   weft_spin_lock (&inbox->lock);
-  guint64 n_written = atomic_load_explicit (&inbox->queue.arena.n_written, memory_order_acquire);
-  gint64 n_new = (gint64) (n_written - weft_counter_get (&inbox->n_seen));
-
-  weft_counter_set (&inbox->n_seen, n_written);
-  if (now != 0 && n_new > 0) {
-    gint64 elapsed = now - (weft_counter_get (&inbox->next_refresh) - inbox->refresh_interval);
-
-    inbox->refresh_interval = (n_new - 1) * WEFT_MICROSECOND > elapsed
-                                  ? CLAMP (4 * inbox->refresh_interval, SHORTEST_REFRESH_INTERVAL,
-                                           LONGEST_REFRESH_INTERVAL)
-                                  : 0;
-    weft_counter_set (&inbox->next_refresh, now + inbox->refresh_interval);
-  }
+  weft_counter_set (&inbox->n_seen,
+                    atomic_load_explicit (&inbox->queue.arena.n_written, memory_order_acquire));
   weft_spin_unlock (&inbox->lock);
   return TRUE;
 }

@@ -128,7 +128,6 @@ typedef struct {
   guint n_busy;
   guint n_searching;
   gboolean wants_holders;
-  guint n_inboxes; /* with a backlog */
   guint64 backlog; /* what nobody has taken */
   guint64 n_pushed;
   guint64 n_foreign;

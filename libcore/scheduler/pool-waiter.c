@@ -96,7 +96,7 @@ weft_pool_help (WeftPool *pool, WeftWait *wait)
     own_team.size = 0;
     guest.saved_team = &own_team;
 
-    if (n_own > 0 && weft_inbox_refresh (own, 0))
+    if (n_own > 0 && weft_inbox_refresh (own))
       guest.inbox = own;
     if (n_own == 1 && wait->var != NULL)
       note_round_trip (&guest, own);

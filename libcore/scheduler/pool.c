@@ -203,10 +203,7 @@ weft_pool_sample (WeftPool *pool)
     sample.n_parked += weft_counter_get (&slot->n_parked);
   }
   for (WeftInbox *inbox = weft_pool_get_newest_inbox (pool); inbox != NULL; inbox = inbox->next) {
-    guint64 backlog = weft_inbox_count (inbox);
-
-    sample.n_inboxes += backlog > 0 ? 1 : 0;
-    sample.backlog += backlog;
+    sample.backlog += weft_inbox_count (inbox);
     sample.n_pushed += weft_counter_get (&inbox->queue.arena.n_written);
   }
   return sample;
@@ -217,7 +214,7 @@ weft_pool_check_all (WeftPool *pool, WeftSlot *slot)
 {
   for (WeftInbox *inbox = weft_pool_get_newest_inbox (pool); inbox != NULL; inbox = inbox->next) {
     /* What comes later is not waited for, and may never stop coming. */
-    for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox, 0);) {
+    for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox);) {
       WeftNodeList ops = { 0 };
 
       n_left -= weft_inbox_take_many (inbox, (guint) MIN (n_left, RECORDS_AT_ONCE), &ops);

@@ -144,12 +144,16 @@ weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now)
       worker->throttle.n_at_start = weft_pool_sample (pool).n_foreign;
     return n_checks > 0 && has_failed_trial (worker, n_busy, now - elapsed);
   }
-  if (n_checks == 0 || elapsed * count_running (pool, n_busy) > SHORT_OP_IF_SHARED * n_ops * n_busy)
+  if (n_checks == 0)
     return FALSE;
 
-  /* Amid short operations, a worker that seemed stuck has most likely lost its core for a while. */
-  if (n_busy > count_running (pool, n_busy) ||
-      (n_checks == 1 && now - weft_counter_get (&pool->throttle.last_short) < LONGEST_PAUSE))
+  /* Amid short operations, a worker that seemed stuck has most likely lost its core for a while.
+   * How long they take now tells nothing, since each of their variables may cost a cache miss. */
+  if (n_checks == 1 && now - weft_counter_get (&pool->throttle.last_short) < LONGEST_PAUSE)
+    return TRUE;
+  if (elapsed * count_running (pool, n_busy) > SHORT_OP_IF_SHARED * n_ops * n_busy)
+    return FALSE;
+  if (n_busy > count_running (pool, n_busy))
     return TRUE;
 
   /* One that has joined with no trial is the first to be due, and only one leaves at a time. */

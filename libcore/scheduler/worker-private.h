@@ -32,8 +32,6 @@ struct WeftWorker {
   gboolean prefers_old_work;
   gboolean steals_first; /* since the inbox has given it what was not ready */
 
-  guint n_vain_searches;
-
   /* What it has pushed from one operation. */
   guint64 parent_seq;
   guint n_children;
@@ -112,9 +110,6 @@ weft_worker_keeps_child (WeftWorker *worker, const WeftOp *parent)
 
 /* @data is the pool. It starts out counted as polling. */
 void *weft_pool_worker_main (void *data);
-
-/* For a thread of the pool's own, with its slot or NULL. */
-void weft_pool_move_to_free_core (WeftPool *pool, const WeftSlot *own, gint64 now);
 
 /* In a forked child, on the forking thread. */
 void weft_pool_note_fork (void);

@@ -137,11 +137,8 @@ weft_worker_review (WeftWorker *worker)
   worker->spin_credit =
       may_spin ? MIN (worker->spin_credit + n_ops * PARKING_COST, LONGEST_SPIN) : 0;
   worker->should_leave = weft_throttle_dismisses (worker, n_busy, now);
-  if (worker->is_own_thread && n_busy == 1 && worker->inbox != NULL &&
-      weft_counter_get (&worker->inbox->queue.cpu) == weft_counter_get (&worker->slot->cpu))
-    weft_pool_move_to_free_core (pool, worker->slot, now);
   if (time_per_op >= REVIEW_PERIOD && worker->inbox != NULL)
-    weft_inbox_refresh (worker->inbox, 0);
+    weft_inbox_refresh (worker->inbox);
   weft_openmp_find_runtimes (engine, n_busy <= 1 && (worker->was_idle || time_per_op >= LONG_OP)
                                          ? now
                                          : now - RUNTIMES_MAX_AGE);

@@ -84,8 +84,8 @@ sleep_until_woken (WeftWorker *worker)
 /* The kernel may wake a thread on the core of a busy worker or pusher although another is idle, as
  * it does when it takes a halted virtual CPU for a busy one. The two would then take turns for
  * milliseconds. */
-void
-weft_pool_move_to_free_core (WeftPool *pool, const WeftSlot *own, gint64 now)
+static void
+move_to_free_core (WeftPool *pool, gint64 now)
 {
   if (now - weft_counter_get (&pool->last_move) < MOVE_INTERVAL)
     return;
@@ -93,13 +93,12 @@ weft_pool_move_to_free_core (WeftPool *pool, const WeftSlot *own, gint64 now)
   WeftCpuMask taken = { 0 };
 
   WEFT_FOR_EACH_SLOT (slot, pool) {
-    if (slot != own && weft_counter_get (&slot->state) != WEFT_SLOT_FREE)
+    if (weft_counter_get (&slot->state) != WEFT_SLOT_FREE)
       CPU_SET_S (weft_counter_get (&slot->cpu), sizeof taken, taken);
   }
   for (WeftInbox *inbox = weft_pool_get_newest_inbox (pool); inbox != NULL; inbox = inbox->next) {
     /* A pusher that is far ahead has time to spare for a worker that only polls. */
-    if (weft_inbox_has_busy_pusher (inbox, now) &&
-        (own != NULL || weft_inbox_count (inbox) < FAR_AHEAD))
+    if (weft_inbox_has_busy_pusher (inbox, now) && weft_inbox_count (inbox) < FAR_AHEAD)
       CPU_SET_S (weft_counter_get (&inbox->queue.cpu), sizeof taken, taken);
   }
   if (CPU_ISSET_S (sched_getcpu (), sizeof taken, taken) &&
@@ -136,7 +135,7 @@ poll_for_work (WeftWorker *worker)
     WeftPoolSample now = weft_pool_sample (pool);
 
     if (now.backlog > 0)
-      weft_pool_move_to_free_core (pool, NULL, now.time);
+      move_to_free_core (pool, now.time);
     worker->throttle.rate_to_beat = 0;
     if (may_join && weft_throttle_admits (worker, last.time != 0 ? &last : NULL, &now) &&
         try_join (worker, &now))

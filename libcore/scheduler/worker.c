@@ -26,10 +26,13 @@
 /* More than one, so that a worker which follows a chain soon knows its next few operations. */
 #define LOOK_AHEAD 4
 
-/* About what sleeping and being woken cost. Each search in vain halves the next. */
-#define SEARCH_TIME (50 * WEFT_MICROSECOND)
-#define MAX_SEARCH_HALVINGS 3
+/* About what sleeping and being woken cost. */
+#define SEARCH_TIME (25 * WEFT_MICROSECOND)
+
+/* Between two looks for work. A lone worker waits for a pusher, whose cache line each look takes.
+ */
 #define SPIN_STEP 50
+#define LONE_SPIN_STEP WEFT_MICROSECOND
 
 static gboolean look_ahead (WeftExecutor *executor);
 
@@ -230,16 +233,16 @@ take_submitted (WeftWorker *worker, WeftRunner *runner)
   return op;
 }
 
-/* Makes the next inbox that has records the worker's. @now is as for weft_inbox_refresh(). */
+/* Makes the next inbox that has records the worker's. */
 static gboolean
-find_inbox (WeftWorker *worker, gint64 now)
+find_inbox (WeftWorker *worker)
 {
   WeftInbox *newest = weft_pool_get_newest_inbox (worker->pool);
   WeftInbox *last = worker->inbox != NULL ? worker->inbox : newest;
 
   for (WeftInbox *inbox = last; inbox != NULL;) {
     inbox = inbox->next != NULL ? inbox->next : newest;
-    if (weft_inbox_refresh (inbox, now)) {
+    if (weft_inbox_refresh (inbox)) {
       worker->inbox = inbox;
       return TRUE;
     }
@@ -261,7 +264,7 @@ look_ahead (WeftExecutor *executor)
     return FALSE;
 
   weft_slot_check_all (worker->slot);
-  if (find_inbox (worker, 0) && weft_inbox_take_many (worker->inbox, LOOK_AHEAD, &ops) > 0)
+  if (find_inbox (worker) && weft_inbox_take_many (worker->inbox, LOOK_AHEAD, &ops) > 0)
     weft_slot_check_and_add (worker->slot, &ops);
   return TRUE;
 }
@@ -281,12 +284,10 @@ take_old_work (WeftWorker *worker, WeftRunner *runner)
   else if (weft_counter_get (&slot->top_priority) >= 0)
     own_seq = weft_slot_peek_seq (slot);
 
-  gboolean has_inbox =
-      own_seq != WEFT_NEVER ? find_inbox (worker, 0) : find_inbox (worker, worker->last_review);
   guint64 inbox_seq = WEFT_NEVER;
 
   /* To compare it with other queues only, an estimate will do, and takes no lock. */
-  if (has_inbox)
+  if (find_inbox (worker))
     inbox_seq = own_seq != WEFT_NEVER ? weft_inbox_peek_seq (worker->inbox, own_seq)
                                       : weft_counter_get (&worker->inbox->last_taken_seq) + 1;
 
@@ -383,22 +384,18 @@ has_queued_op (WeftPool *pool)
   return FALSE;
 }
 
-/* All the steps. @now is as for weft_inbox_refresh(). */
+/* All the steps. */
 static WeftOp *
-take_any (WeftWorker *worker, WeftRunner *runner, gint64 now)
+take_any (WeftWorker *worker, WeftRunner *runner)
 {
   WeftOp *op = NULL;
 
-  while (op == NULL && find_inbox (worker, now))
+  while (op == NULL && find_inbox (worker))
     op = take_near (worker, runner);
   if (op == NULL)
     op = steal (worker, runner, 0);
   if (op != NULL || !has_queued_op (worker->pool))
     return op;
-
-  /* What a refresh that is not due would bring has a higher priority. */
-  if (now != 0)
-    return take_any (worker, runner, 0);
   op = steal_from (worker, runner, worker->slot, G_MININT);
   return op != NULL ? op : steal (worker, runner, G_MININT);
 }
@@ -420,20 +417,15 @@ G_NO_INLINE static WeftOp *
 search (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
 {
   WeftPool *pool = worker->pool;
-  gint64 start = weft_now ();
+  gint64 start = weft_now (), step = worker->shares_short_ops ? SPIN_STEP : LONE_SPIN_STEP;
   gboolean is_announced = FALSE;
-  guint n_looks = 1;
   WeftOp *op;
 
-  for (gint64 now = start; (op = take_any (worker, runner, now)) == NULL;
-       now = weft_spin_until (now + (worker->shares_short_ops ? SPIN_STEP : 1000)), n_looks++) {
-    if (weft_counter_get (&pool->wants_slots_back) || (wait != NULL && weft_wait_may_end (wait)))
+  for (gint64 now = start; (op = take_any (worker, runner)) == NULL;
+       now = weft_spin_until (now + step)) {
+    if (now - start > SEARCH_TIME || weft_counter_get (&pool->wants_slots_back) ||
+        (wait != NULL && weft_wait_may_end (wait)))
       break;
-    if (now - start > SEARCH_TIME >> worker->n_vain_searches) {
-      /* A refresh that is not due may have work. */
-      op = take_any (worker, runner, 0);
-      break;
-    }
     if (wait == NULL && weft_counter_get (&pool->has_quick_waiter)) {
       weft_counter_set (&pool->has_quick_waiter, FALSE);
       break;
@@ -446,11 +438,6 @@ search (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
         break;
     }
   }
-  /* The thread that it waits for may not be running, or may need this very core. */
-  if (op == NULL)
-    worker->n_vain_searches = MIN (worker->n_vain_searches + 1, MAX_SEARCH_HALVINGS);
-  else if (n_looks > 1)
-    worker->n_vain_searches = 0;
   if (op != NULL && weft_counter_get (&worker->slot->state) != WEFT_SLOT_BUSY)
     weft_counter_set (&worker->slot->state, WEFT_SLOT_BUSY);
   if (is_announced) {
@@ -536,7 +523,7 @@ join (WeftWorker *worker, WeftRunner *runner)
   atomic_fetch_add_explicit (&pool->n_joins, 1, memory_order_seq_cst);
   WeftOp *op = take_near (worker, runner);
   if (op == NULL)
-    op = take_any (worker, runner, 0);
+    op = take_any (worker, runner);
   if (op != NULL)
     weft_counter_set (&worker->slot->state, WEFT_SLOT_BUSY);
   atomic_fetch_add_explicit (&pool->n_joined, 1, memory_order_seq_cst);
@@ -554,7 +541,7 @@ work (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
     WeftOp *op = take_near (worker, runner);
 
     if (op == NULL && wait != NULL)
-      op = take_any (worker, runner, 0);
+      op = take_any (worker, runner);
     if (G_UNLIKELY (op == NULL)) {
       /* A waiter that has been one of several workers stays one through a short gap. */
       if ((wait != NULL && !worker->shares_short_ops) ||
