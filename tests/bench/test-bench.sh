@@ -60,6 +60,7 @@ test_every_program_that_was_built_gives_right_results() {
   if python3 -c 'import matplotlib'; then
     expect_match out/efficiency.svg '>NaiveEngine</text>'
     expect_match out/scaling.svg '>ThreadedEngine</text>'
+    expect_match out/pushes.svg '>NaiveEngine</text>'
   fi
 }
 

@@ -9,6 +9,14 @@ test(
 )
 
 test(
+  'figures',
+  find_program('test-figures.sh'),
+  args: meson.project_source_root(),
+  protocol: 'tap',
+  suite: 'manual',
+)
+
+test(
   'c',
   executable('test-c', 'test-c.c', 'mine/mine.c', dependencies: weft_dep),
   env: test_env,

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NoReturn
 
-from . import machine, plan, plot, report
+from . import machine, plan, plot, report, saved
 from .launch import Launcher
 from .results import Cell, Rows, Run
 from .runtimes import RUNTIMES, is_named
@@ -72,13 +72,14 @@ def write_reports(run: Run, folder: Path) -> None:
     sys.stdout.buffer.write(markdown)  # UTF-8 in any locale
     sys.stdout.flush()
     (folder / "report.md").write_bytes(markdown)
-    (folder / "results.json").write_bytes(report.as_json(run).encode())
+    (folder / "results.json").write_bytes(saved.as_json(run).encode())
 
-    for name, make_plot in (("efficiency.svg", plot.efficiency), ("scaling.svg", plot.scaling)):
+    for name, drawing in plot.make_plots(run).items():
         # An earlier run's plot must not pass for this one's.
         (folder / name).unlink(missing_ok=True)
         try:
-            make_plot(run).save(folder / name)
+            if not drawing.is_empty:
+                plot.save(drawing, folder / name)
         except ImportError as error:
             print(f"\n{name} is not drawn, since it takes matplotlib: {error}", file=sys.stderr)
     print(f"\nThe reports are in {folder}", file=sys.stderr)

@@ -19,6 +19,7 @@ from .runtimes import (
 
 MAX_POOL_WORKERS = 1024  # WEFT_MAX_POOL_WORKERS
 CORE_PATTERNS = ("chain", "independent", "stencil", "random")
+FEATURES = ("probes", "teams", "gzip", "instructions", "cpp", "python")  # that a build may have
 
 BEATS_PEERS = Target(targets.speed_over_best_peer, "≥", 1)
 POOLED_IS_CLOSE = Target(targets.ratio(POOLED, WEFT), "≤", 1.5)

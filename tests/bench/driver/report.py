@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 
-"""The results as Markdown and as JSON."""
+"""The results as Markdown."""
 
-import json
 import math
 from collections.abc import Iterator
 
@@ -10,8 +9,6 @@ from .plan import count
 from .results import Cell, Row, Run, Status
 from .runtimes import RUNTIMES, is_named
 from .targets import Judgement, judge
-
-BOUND_NAMES = {"≥": "at_least", "≤": "at_most"}
 
 
 def format_figure(value: float) -> str:
@@ -53,11 +50,15 @@ def format_results(introduction: str, rows: list[Row]) -> Iterator[str]:
     return format_table(introduction, "<<" + ">" * len(ids), lines)
 
 
-def format_judgement(judgement: Judgement) -> list[str]:
-    row, target, description, found = judgement
+def format_found(judgement: Judgement) -> str:
+    found, bound = judgement.found, judgement.target.bound
     # Rounding must not make a near miss look like the bound itself.
-    is_near = 0 < abs(found - target.bound) < 0.01 * target.bound
-    figure = f"{found:.5g}" if is_near else format_figure(found)
+    return f"{found:.5g}" if 0 < abs(found - bound) < 0.01 * bound else format_figure(found)
+
+
+def format_judgement(judgement: Judgement) -> list[str]:
+    row, target, description, _ = judgement
+    figure = format_found(judgement)
     verdict = "**missed**" if judgement.verdict == "missed" else judgement.verdict
     return [row.title, description, figure, f"{target.relation} {target.bound:g}", verdict]
 
@@ -102,59 +103,3 @@ def as_markdown(run: Run) -> str:
         *format_problems(run.selected_rows),
     ]
     return "\n".join(lines) + "\n"
-
-
-def json_number(value: float) -> float | None:
-    """JSON has no infinity, so a METG that was never reached is null, like an unknown figure."""
-    if not math.isfinite(value):
-        return None
-    return int(value) if value == int(value) else float(f"{value:.9g}")
-
-
-def json_cell(runtime: str, cell: Cell) -> dict[str, object]:
-    return {
-        "runtime": runtime,
-        "status": cell.status.value,
-        **({"message": cell.message} if cell.message else {}),
-        "median": json_number(cell.median),
-        "spread": json_number(cell.spread),
-        "speed_up": json_number(cell.speed_up),
-        "samples": [json_number(sample.value) for sample in cell.samples],
-        "operations": [json_number(sample.n_ops) for sample in cell.samples],
-        "curve": [
-            {"work_ns": json_number(work_ns), "efficiency": json_number(efficiency)}
-            for work_ns, efficiency in cell.curve
-        ],
-    }
-
-
-def as_json(run: Run) -> str:
-    document = {
-        "machine": run.machine,
-        "size": "tiny" if run.is_tiny else "full",
-        "cores": run.cores,
-        "rounds": run.rounds,
-        "seconds": json_number(run.seconds),
-        "workloads": [
-            {
-                "workload": row.id,
-                "title": row.title,
-                "unit": row.unit,
-                "arguments": row.arguments,
-                "cores": row.cores or run.cores,
-                "results": [json_cell(runtime, cell) for runtime, cell in row.cells.items()],
-            }
-            for row in run.selected_rows
-        ],
-        "targets": [
-            {
-                "workload": judgement.row.id,
-                "measure": judgement.description,
-                "found": json_number(judgement.found),
-                BOUND_NAMES[judgement.target.relation]: judgement.target.bound,
-                "verdict": judgement.verdict,
-            }
-            for judgement in judge(run)
-        ],
-    }
-    return json.dumps(document, ensure_ascii=False, indent=1) + "\n"

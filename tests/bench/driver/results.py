@@ -144,3 +144,7 @@ class Run:
     @property
     def selected_rows(self) -> list[Row]:
         return [row for row in self.rows.values() if row.cells]
+
+    def find_rows(self, *names: str) -> list[Row]:
+        """The selected rows with these ids or of these families, in the order of the names."""
+        return [row for name in names for row in self.selected_rows if is_named(row.id, name)]
