@@ -2,9 +2,10 @@
 
 """Checks the manual's code blocks and links, and prints one line for each fault.
 
-A block that names its language must be an excerpt of one file that a test runs. Its parts, which
-blank lines separate, may lie apart there. Comments and white space do not count. A block with no
-language is an illustration, and so is one that follows a comment which says why it is not run.
+A block must name its language, which for a program's output is `text`, and be an excerpt of one
+file that a test runs. Its parts, which blank lines separate, may lie apart there. Comments and
+white space do not count. Exempt are a block that follows a comment which says why it is not run,
+and the generated reference, whose blocks are the headers' declarations.
 
 A link must lead to a file, and to a heading of that file if it names one.
 """
@@ -20,28 +21,17 @@ C_FILES = [
     "doc/examples/fifo/*.c",
     "doc/examples/tutorial/*.[ch]",
     "tests/manual/**/*.c",
+    "tests/mpi/manual/*.c",
 ]
+CPP_FILES = ["tests/manual/*.cc", "tests/mpi/manual/*.cc"]
+SHELL_FILES = ["tests/manual/test-shell.sh", "tests/mpi/manual/*.sh"]
 TESTED_FILES = {
     "c": C_FILES,
-    "cpp": ["tests/manual/*.cc"],
+    "cpp": CPP_FILES,
     "python": ["tests/python/test_manual.py"],
     "meson": ["tests/manual/mine/meson.build"],
-    "sh": ["tests/manual/test-shell.sh"],
-    "text": ["tests/manual/test-shell.sh"],  # the output of commands
-}
-
-# Only the links of these pages are checked, as of those in folders below doc/.
-PAGES_WITH_UNCHECKED_CODE = {
-    "architecture.md",
-    "data.md",
-    "gpu.md",
-    "gpu-testing.md",
-    "graphs.md",
-    "mpi.md",
-    "mxnet.md",
-    "performance.md",
-    "ranks.md",
-    "report.md",
+    "sh": SHELL_FILES,
+    "text": [*SHELL_FILES, *C_FILES, *CPP_FILES],
 }
 
 BLOCK = re.compile(
@@ -49,6 +39,7 @@ BLOCK = re.compile(
     r"^```(?P<language>\w*)\n(?P<code>(?s:.*?))^```$",
     re.M,
 )
+STRAY_BLOCK = re.compile(r"^[ \t>]*(```|~~~)|(?<=\n\n)( {4}|\t)", re.M)
 LINK = re.compile(r"`[^`\n]*`|\]\((?P<target>[^)\s]*)\)")
 C_COMMENT = re.compile(r"/\*(?s:.*?)\*/|(?<!:)//.*")
 HASH_COMMENT = re.compile(r"(?<!\S)#.*")
@@ -60,7 +51,8 @@ def find_line(match: re.Match[str]) -> int:
 
 def split_into_parts(code: str, language: str) -> list[str]:
     code = (C_COMMENT if language in ("c", "cpp") else HASH_COMMENT).sub("", code)
-    return ["".join(part.split()) for part in code.split("\n\n")]
+    # Adjacent string literals are joined, as the compiler does.
+    return ["".join(part.split()).replace('""', "") for part in code.split("\n\n")]
 
 
 @cache
@@ -71,11 +63,16 @@ def read_tested_files(root: Path, language: str) -> list[str]:
 
 def check_code(root: Path, page: Path) -> Iterator[tuple[int, str]]:
     for block in BLOCK.finditer(page.read_text("utf-8")):
-        if language := not block["excuse"] and block["language"]:
-            parts = split_into_parts(block["code"], language)
-            if not any(all(p in code for p in parts) for code in read_tested_files(root, language)):
-                places = ", ".join(TESTED_FILES.get(language, ["a file that a test runs"]))
-                yield find_line(block), f"this block is no excerpt of {places}"
+        if block["excuse"]:
+            continue
+        language = block["language"]
+        parts = split_into_parts(block["code"], language)
+        if language not in TESTED_FILES:
+            yield find_line(block), f"this block must name one of {', '.join(TESTED_FILES)}"
+        elif not any(all(p in code for p in parts) for code in read_tested_files(root, language)):
+            yield find_line(block), f"this block is no excerpt of {', '.join(TESTED_FILES[language])}"
+    if stray := STRAY_BLOCK.search(read_prose(page)):
+        yield find_line(stray), "a block must have ``` and its language at the start of a line"
 
 
 def read_prose(page: Path) -> str:
@@ -108,7 +105,7 @@ def check_links(page: Path) -> Iterator[tuple[int, str]]:
 def check(root: Path) -> Iterator[str]:
     for page in [root / "README.md", *sorted(root.glob("doc/**/*.md"))]:
         faults = list(check_links(page))
-        if page.parent in (root, root / "doc") and page.name not in PAGES_WITH_UNCHECKED_CODE:
+        if page.parent != root / "doc/reference":
             faults += check_code(root, page)
         for line, fault in sorted(faults):
             yield f"{page.relative_to(root)}:{line}: {fault}"

@@ -332,6 +332,115 @@ test_counters (WeftEngine *engine, GError *error)
   g_assert_cmpuint (counters[WEFT_COUNTER_FAILED], ==, 1);
 }
 
+/* doc/data.md */
+
+static gboolean
+add_floats (WeftRunContext *run, gpointer into, gconstpointer from, gsize size, GError **error)
+{
+  *(float *) into += *(const float *) from;
+  return TRUE;
+}
+
+static gboolean
+add_part (WeftRunContext *run, gpointer data, GError **error)
+{
+  return add_floats (run, weft_run_context_get_data (run, 1), weft_run_context_get_data (run, 0),
+                     sizeof (float), error);
+}
+
+static void
+test_reduction (WeftEngine *engine, GError *error)
+{
+  float values[] = { 1, 2, 4 }, result = 0;
+  const int n = G_N_ELEMENTS (values);
+  WeftData *parts[G_N_ELEMENTS (values)];
+  g_autoptr (WeftData) sum = weft_data_new (engine, sizeof result, &error);
+
+  for (int i = 0; i < n; i++)
+    parts[i] = weft_data_wrap (engine, &values[i], sizeof (float), &error);
+
+  weft_data_set_reducer (sum, add_floats, NULL, &error);
+  for (int i = 0; i < n; i++)
+    weft_engine_push (
+        engine,
+        &(WeftOpDesc){ .func = add_part,
+                       WEFT_USES ({ parts[i], WEFT_USE_READ }, { sum, WEFT_USE_REDUCE }) },
+        &error);
+  weft_data_read (sum, &result, &error);
+
+  for (int i = 0; i < n; i++)
+    weft_data_unwrap (parts[i], &error);
+  g_assert_no_error (error);
+  g_assert_cmpfloat (result, ==, 7);
+}
+
+static void
+test_budget (void)
+{
+  g_autoptr (GError) error = NULL;
+  g_autoptr (WeftSettings) settings = weft_settings_new ();
+
+  g_assert_true (weft_settings_set (settings, "WEFT_CPU_MEMORY", "4M", NULL));
+  g_autoptr (WeftEngine) engine = weft_engine_new_full (NULL, settings, NULL);
+  g_autoptr (WeftData) matrix = weft_data_new (engine, 6 << 20, NULL);
+  WeftOpDesc gemm = { .func = must_not_run,
+                      .name = "gemm",
+                      WEFT_USES ({ matrix, WEFT_USE_OVERWRITE }) };
+
+  g_assert_false (weft_engine_push (engine, &gemm, &error));
+  g_assert_error (error, WEFT_ERROR, WEFT_ERROR_NO_RESOURCES);
+  g_assert_cmpstr (error->message, ==,
+                   "gemm: It needs 6291456 bytes at once on the host, whose budget "
+                   "(WEFT_CPU_MEMORY) is 4194304 bytes");
+}
+
+/* doc/graphs.md */
+
+static gboolean
+relax (WeftRunContext *run, gpointer block, GError **error)
+{
+  *(double *) block += *(const double *) weft_run_context_get_args (run);
+  return TRUE;
+}
+
+static void
+test_replay (WeftEngine *engine, GError *error)
+{
+  g_autoptr (WeftVar) a = weft_var_new (engine), b = weft_var_new (engine);
+  WeftVar *old[] = { a, b }, *new[] = { b, a };
+  double blocks[2] = { 0 };
+  const int n_blocks = G_N_ELEMENTS (blocks), n_steps = 4;
+  const double dt = 0.5;
+
+  weft_var_set_name (b, "right");
+
+  weft_engine_begin_capture (engine, &error);
+  for (int i = 0; i < n_blocks; i++)
+    weft_engine_push (
+        engine,
+        &(WeftOpDesc){
+            .func = relax, .data = &blocks[i], WEFT_READS (old[i]), WEFT_WRITES (new[i]) },
+        &error);
+  g_autoptr (WeftGraph) step = weft_engine_end_capture (engine, &error);
+
+  for (int i = 0; i < n_steps && error == NULL; i++) {
+    double time = i * dt;
+    weft_graph_push (step, &time, sizeof time, &error);
+  }
+
+  weft_engine_wait_all (engine, &error);
+  g_assert_no_error (error);
+  g_assert_cmpfloat (blocks[1], ==, 0 + 0.5 + 1 + 1.5);
+
+  g_autofree char *text = weft_graph_to_dot (step, &error);
+
+  g_file_set_contents ("step.dot", text, -1, &error);
+
+  g_assert_no_error (error);
+  g_assert_true (g_regex_match_simple ("^digraph .*->.*right", text, G_REGEX_DOTALL, 0));
+  g_assert_cmpint (unlink ("step.dot"), ==, 0);
+}
+
 /* The blocks take an engine and an unset error as given. */
 static void
 run_example (gconstpointer example)
@@ -353,6 +462,9 @@ main (int argc, char **argv)
   g_test_add_data_func ("/api/lease-and-deletion", test_lease_and_deletion, run_example);
   g_test_add_data_func ("/api/operator", test_operator, run_example);
   g_test_add_data_func ("/api/local-storage", test_local_storage, run_example);
+  g_test_add_data_func ("/data/reduction", test_reduction, run_example);
+  g_test_add_func ("/data/budget", test_budget);
+  g_test_add_data_func ("/graphs/replay", test_replay, run_example);
   g_test_add_data_func ("/process/library", test_library, run_example);
   g_test_add_data_func ("/process/fork", test_fork, run_example);
   g_test_add_data_func ("/settings/one-engine", test_settings, run_example);

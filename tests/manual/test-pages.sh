@@ -28,6 +28,19 @@ test_notices_code_that_no_test_runs() {
   expect_failure '^README.md:1: this block is no excerpt' check .
 }
 
+test_no_block_escapes() {
+  mkdir -p doc/folder
+  touch README.md
+  printf '%s\n' '```c' 'first ();' '```' >doc/folder/page.md
+  expect_failure '^doc/folder/page.md:1: this block is no excerpt' check .
+  printf '%s\n' '```' 'first ();' '```' >doc/folder/page.md
+  expect_failure ':1: this block must name' check .
+  printf '%s\n' '- An item' '  ```c' '  first ();' '  ```' >doc/folder/page.md
+  expect_failure ':2: a block must have' check .
+  printf '%s\n' 'Text' '' '    first ();' >doc/folder/page.md
+  expect_failure ':3: a block must have' check .
+}
+
 test_notices_broken_links() {
   mkdir doc
   echo "## 6. \`Naive\`'s thread" >doc/page.md

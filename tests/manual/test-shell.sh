@@ -13,7 +13,7 @@ root=$(realpath "$1")
 build=$(realpath "$2")
 
 export PKG_CONFIG_PATH=$build/meson-uninstalled${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
-export LD_LIBRARY_PATH=$build/libcore${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export LD_LIBRARY_PATH=$build/libcore:$build/libcore/mxnet${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
 # One rule stands for the check. The suite `policies` has all of them for such an engine.
 weft() {
@@ -144,6 +144,51 @@ test_watching_trace() {
   } >output
   expect_match output '3 operations'
 }
+
+test_report_forms() {
+  use_first_program
+  {
+    WEFT_TRACE=run.json ./your-program
+    weft report run.json
+    weft report run.json --html run.html
+    weft report run.json --dot run.dot
+  } >output
+  expect_match output '3 operations'
+  expect_match run.html '<canvas'
+  expect_match run.dot ' -> '
+}
+
+if "$root/tests/mpi/launch.sh" --check 2>/dev/null; then
+  # launch.sh adds what a test machine needs, such as leave to run as root.
+  mpirun() {
+    "$root/tests/mpi/launch.sh" "${@:2}"
+  }
+
+  test_report_ranks() {
+    use_first_program
+    {
+      WEFT_TRACE=run.json mpirun -n 4 ./your-program
+      weft report run.json run.rank*.json --html run.html
+    } >output
+    expect_equal "$(echo run.rank*)" 'run.rank1.json run.rank2.json run.rank3.json'
+    expect_match output '12 operations'
+  }
+fi
+
+test_settings_bad_value() {
+  MXNET_CPU_WORKER_NTHREADS=many weft inspect >output
+  grep -qFf - output <<'TEXT'
+MXNET_CPU_WORKER_NTHREADS is "many", but must be a whole number from 1 to 1024
+TEXT
+}
+
+if pkg-config --exists weft-1-mxnet-uninstalled; then
+  test_mxnet_layer() {
+    cp "$root/tests/manual/answer.cc" .
+    c++ answer.cc -o answer $(pkg-config --cflags --libs weft-1-mxnet)
+    expect_equal "$(./answer)" 42
+  }
+fi
 
 test_plugins_policy() {
   use_first_program
