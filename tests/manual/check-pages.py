@@ -70,7 +70,10 @@ def check_code(root: Path, page: Path) -> Iterator[tuple[int, str]]:
         if language not in TESTED_FILES:
             yield find_line(block), f"this block must name one of {', '.join(TESTED_FILES)}"
         elif not any(all(p in code for p in parts) for code in read_tested_files(root, language)):
-            yield find_line(block), f"this block is no excerpt of {', '.join(TESTED_FILES[language])}"
+            yield (
+                find_line(block),
+                f"this block is no excerpt of {', '.join(TESTED_FILES[language])}",
+            )
     if stray := STRAY_BLOCK.search(read_prose(page)):
         yield find_line(stray), "a block must have ``` and its language at the start of a line"
 
