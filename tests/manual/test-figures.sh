@@ -54,6 +54,15 @@ test_a_run_replaces_its_rows_and_no_others() {
   diff <(grep -v '^{"workload":".*chain' "$root/$record") <(grep -v '^{"workload":".*chain' $record)
 }
 
+test_a_new_record_has_only_the_run() {
+  copy_manual
+  make_run 'run["machine"] = "an abacus"'
+  rm $record
+  publish run.json
+  expect_match doc/performance.md '^The figures are from an abacus\.$'
+  expect_equal "$(grep -c '^| .* ns' doc/performance.md)" 1
+}
+
 test_a_row_that_lacks_a_peer_is_not_taken() {
   local statement
 

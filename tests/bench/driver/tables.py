@@ -142,7 +142,8 @@ def sizes(run: Run) -> Table:
         "growth/vars": "Independent variables",
         "growth/wide": "Variables on one operation",
     }
-    growths = (found(run, row) for family in families for row in run.find_rows(family)[-1:])
+    largest = ([row for row in run.rows.values() if is_named(row.id, f)][-1] for f in families)
+    growths = (found(run, row) for row in largest)
     return [*by_size(run, "Number of", families, range(1, 8)), ["Last ÷ first", *growths]]
 
 
