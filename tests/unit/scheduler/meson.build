@@ -8,4 +8,5 @@ programs = {
   'policy': engine_test,
   'pushers': engine_test,
   'stealing': stack_test,
+  'throttle': internal_test,
 }
