@@ -184,6 +184,7 @@ test(
   env: test_env,
   depends: bench_needs,
   protocol: 'tap',
+  priority: 1,
   suite: 'bench',
   timeout: 300,
 )

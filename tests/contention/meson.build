@@ -51,12 +51,14 @@ contention_program = executable(
   override_options: ['optimization=2'],
 )
 
-# Alone, since pushers that get no core leave the workers idle.
+# Alone, since pushers that get no core leave the workers idle. Such tests go last, because each has
+# to wait for all that were started before it.
 test(
   'contention',
   contention_program,
   suite: 'contention',
   protocol: 'tap',
   is_parallel: false,
+  priority: -1,
   timeout: 120,
 )

@@ -170,6 +170,7 @@ foreach engine : all_engine_names
       depends: module_links,
       protocol: 'tap',
       is_parallel: entry[0] != 'gpu',
+      priority: entry[0] != 'gpu' ? 0 : -1,
       timeout: 600,
     )
   endforeach

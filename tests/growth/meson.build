@@ -17,6 +17,7 @@ if valgrind.found() and get_option('b_sanitize') == 'none'
     env: test_env,
     depends: module_links,
     protocol: 'tap',
+    priority: 1,
     timeout: 300,
   )
 endif
