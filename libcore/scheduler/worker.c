@@ -388,16 +388,23 @@ has_queued_op (WeftPool *pool)
 static WeftOp *
 take_any (WeftWorker *worker, WeftRunner *runner)
 {
-  WeftOp *op = NULL;
+  for (;;) {
+    WeftOp *op = NULL;
 
-  while (op == NULL && find_inbox (worker))
-    op = take_near (worker, runner);
-  if (op == NULL)
-    op = steal (worker, runner, 0);
-  if (op != NULL || !has_queued_op (worker->pool))
-    return op;
-  op = steal_from (worker, runner, worker->slot, G_MININT);
-  return op != NULL ? op : steal (worker, runner, G_MININT);
+    while (op == NULL && find_inbox (worker))
+      op = take_near (worker, runner);
+    if (op == NULL)
+      op = steal (worker, runner, 0);
+    if (op != NULL || !has_queued_op (worker->pool))
+      return op;
+    if ((op = steal_from (worker, runner, worker->slot, G_MININT)) == NULL)
+      op = steal (worker, runner, G_MININT);
+
+    /* What was pushed just before it may have reached an inbox since the look above. */
+    if (op == NULL || op->priority >= 0 || !find_inbox (worker))
+      return op;
+    weft_slot_add_ready (worker->slot, op);
+  }
 }
 
 /* At most half of the cores search, and none if it would keep a busy worker from its core. */

@@ -8,6 +8,9 @@
 #include "harness/harness.h"
 #include "stack-policy.h"
 
+#include <sched.h>
+#include <stdatomic.h>
+
 /* Few enough for a parent to keep them all in its worker's own queue. */
 #define N_CHILDREN 40
 
@@ -359,6 +362,38 @@ test_fan_out_leaves_a_full_pool (Fixture *f)
   latch_await (&near.done, 1);
 }
 
+static atomic_uint n_in_turn;
+
+static gboolean
+run_in_turn (WeftRunContext *run, gpointer turn, GError **error)
+{
+  g_assert_cmpuint (atomic_fetch_add (&n_in_turn, 1), ==, GPOINTER_TO_UINT (turn));
+  return TRUE;
+}
+
+/* The two of a pair go to different queues, and may both arrive between the worker's looks at
+ * those. A latch would take so long that the worker stopped searching. */
+static void
+test_searching_worker_keeps_priorities (Fixture *f)
+{
+  gint64 end = g_get_monotonic_time () + G_TIME_SPAN_SECOND / 4;
+
+  for (guint turn = 0; g_get_monotonic_time () < end;) {
+    for (int priority = 0; priority >= -1; priority--) {
+      WeftOpDesc op = { .func = run_in_turn,
+                        .data = GUINT_TO_POINTER (turn),
+                        .priority = priority };
+
+      assert_succeeds (weft_engine_push, f->engine, &op);
+      turn++;
+    }
+    while (atomic_load (&n_in_turn) < turn)
+      sched_yield ();
+    for (volatile int delay = g_test_rand_int_range (0, 3000); delay > 0; delay--)
+      continue;
+  }
+}
+
 /* For Weft's queues, and for a policy's. */
 #define WITH_BOTH_QUEUES(name, test, n_workers)                                                    \
   { "/stealing/" name, (test), .workers = (n_workers) },                                           \
@@ -374,6 +409,8 @@ main (int argc, char **argv)
     { "/stealing/successor-keeps-its-thread", test_successor_keeps_its_thread, .workers = 4 },
     { "/stealing/urgent-successor-goes-first", test_urgent_successor_goes_first, .workers = 1 },
     { "/stealing/urgent-goes-before-own-queue", test_urgent_goes_before_own_queue, .workers = 2 },
+    { "/stealing/searching-worker-keeps-priorities", test_searching_worker_keeps_priorities,
+      .workers = 1 },
     WITH_BOTH_QUEUES ("freed-worker-steals", test_freed_worker_steals, 2),
     WITH_BOTH_QUEUES ("waiter-runs-only-its-writer", test_waiter_runs_only_its_writer, 1),
     WITH_BOTH_QUEUES ("stuck-worker-keeps-no-batch", test_stuck_worker_keeps_no_batch, 16),
