@@ -36,6 +36,7 @@ def test_other_keywords_reach_the_function(engine):
         ((3,), {}, TypeError, "needs a function, not int"),
         ((nothing,), {"reads": [1.5]}, TypeError, "not float"),
         ((nothing,), {"writes": "text"}, TypeError, "not str"),
+        ((dict,), {"weft_colour": 1}, TypeError, "weft_colour is no keyword of a task"),
         ((nothing,), {"priority": 0.5}, TypeError, "priority must be an int"),
         ((nothing,), {"priority": 2**70}, ValueError, "priority must be from"),
         ((nothing,), {"group": 0}, ValueError, "group must be from 1"),

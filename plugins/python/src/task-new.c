@@ -17,6 +17,9 @@ typedef enum {
 
 static PyObject *option_names[N_OPTIONS];
 
+/* A later option with another name would take an argument away from existing programs. */
+static PyObject *reserved_prefix;
+
 gboolean
 task_init_keywords (void)
 {
@@ -26,7 +29,8 @@ task_init_keywords (void)
     if ((option_names[i] = PyUnicode_InternFromString (names[i])) == NULL)
       return FALSE;
   }
-  return TRUE;
+  reserved_prefix = PyUnicode_FromString ("weft_");
+  return reserved_prefix != NULL;
 }
 
 /* Gives N_OPTIONS for a keyword of the function's own. */
@@ -58,6 +62,11 @@ set_keywords (Task *task, PyObject *const *values, PyObject *keywords, PyObject 
     if (option < N_OPTIONS) {
       options[option] = values[i] != Py_None ? values[i] : NULL;
       continue;
+    }
+    if (options != NULL && PyUnicode_Tailmatch (keyword, reserved_prefix, 0, PY_SSIZE_T_MAX, -1)) {
+      PyErr_Format (PyExc_TypeError, "%U is no keyword of a task, and those with %U are reserved",
+                    keyword, reserved_prefix);
+      return FALSE;
     }
     if ((kept == NULL && (kept = PyList_New (0)) == NULL) || PyList_Append (kept, keyword) < 0)
       return FALSE;
