@@ -4,7 +4,10 @@
  *
  * Each thread fills a chunk from front to back. Whoever frees the last object in a full chunk puts
  * it on a stack of spares, so a program in a steady state allocates nothing. There is no lock, so a
- * fork cannot copy one that is held. */
+ * fork cannot copy one that is held.
+ *
+ * All libraries of a process share the static members, whichever release they were built with. So
+ * a change to the layout of a chunk or a filler needs a new name for the class. */
 
 #pragma once
 
