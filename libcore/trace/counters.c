@@ -7,6 +7,7 @@
 #include "engine/engine-private.h"
 #include "trace/trace-private.h"
 #include "tracker/scan-private.h"
+#include "tracker/wait-private.h"
 
 static WeftTracker *
 get_tracker (WeftEngine *engine, GError **error)
@@ -64,4 +65,46 @@ weft_engine_describe_pending (WeftEngine *engine, GError **error)
   WeftTracker *tracker = get_tracker (engine, error);
 
   return tracker != NULL ? weft_tracker_describe_pending (tracker) : NULL;
+}
+
+static gboolean
+waits_without_limit (WeftTracker *tracker, guint32 thread)
+{
+  WeftWait *wait = NULL;
+
+  weft_waits_lock (tracker);
+  do
+    wait = weft_waits_get_next (tracker, wait);
+  while (wait != NULL && (wait->listed.thread != thread || wait->notify.func != NULL));
+
+  gboolean result = wait != NULL && !weft_wait_has_limit (wait) && !weft_wait_may_end (wait);
+  weft_waits_unlock (tracker);
+  return result;
+}
+
+static void
+note_if_ready (WeftOp *op, gpointer has_ready)
+{
+  *(gboolean *) has_ready |= weft_op_is_ready (op);
+}
+
+/* With an operation that is ready, the waiter's timer may yet start a thread for it, or run it. */
+gboolean
+weft_engine_holds_up_thread (WeftEngine *engine, int thread)
+{
+  WEFT_YIELD_FORK_LOCKS;
+
+  WEFT_SANITIZER_SCOPE (WEFT_HIDE_ALL);
+  WeftTracker *tracker = get_tracker (engine, NULL);
+  gboolean has_ready = FALSE;
+
+  if (tracker == NULL || !waits_without_limit (tracker, (guint32) thread))
+    return FALSE;
+
+  weft_var_store_enter (&tracker->vars);
+  weft_scan_lock (tracker);
+  weft_scan_foreach (tracker, WEFT_OP_RUNNING, note_if_ready, &has_ready);
+  weft_scan_unlock (tracker);
+  weft_var_store_leave (&tracker->vars);
+  return !has_ready;
 }

@@ -24,7 +24,8 @@ typedef struct {
 
 typedef enum {
   ANY_ENGINE,
-  THREADED, /* it would not be valid with blocking calls */
+  THREADED,   /* it would not be valid with blocking calls */
+  ONE_ENGINE, /* it takes long, or makes engines of its own */
 } Engines;
 
 void add_test (const char *path, Engines engines, void (*func) (Fixture *f));
@@ -36,6 +37,8 @@ void add_gpu_tests (void);
 void add_home_tests (void);
 void add_home_failure_tests (void);
 void add_mismatch_tests (void);
+void add_deadlock_tests (void);
+void add_polling_tests (void);
 
 /* Only rank 0 keeps its standard output. The stop looks for leaks. */
 void start_mpi (int *argc, char ***argv);

@@ -48,7 +48,9 @@ add_test (const char *path, Engines engines, void (*func) (Fixture *f))
 {
   const char *const names[] = { "NaiveEngine", "ThreadedEngine", "ThreadedEnginePerDevice" };
 
-  for (gsize i = engines == THREADED; i < G_N_ELEMENTS (names); i++) {
+  const gsize first[] = { [ANY_ENGINE] = 0, [THREADED] = 1, [ONE_ENGINE] = 2 };
+
+  for (gsize i = first[engines]; i < G_N_ELEMENTS (names); i++) {
     g_autofree char *full_path = g_strconcat (path, "/", names[i], NULL);
 
     g_test_add_data_func_full (full_path, g_memdup2 (&(Case){ names[i], func }, sizeof (Case)),
@@ -67,6 +69,8 @@ main (int argc, char **argv)
   add_home_tests ();
   add_home_failure_tests ();
   add_mismatch_tests ();
+  add_deadlock_tests ();
+  add_polling_tests ();
   add_type_tests ();
 #ifdef ON_STAND_IN
   add_gpu_tests ();

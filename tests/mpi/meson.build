@@ -23,6 +23,7 @@ mpi_bench = executable('mpi-bench', 'bench.c', dependencies: weft_mpi_dep)
 mpi_host = executable('mpi-host', 'host.c', dependencies: fixture_dep)
 mpi_suite = executable(
   'test-mpi',
+  'deadlocks.c',
   'failures.c',
   'home-failures.c',
   'homes.c',
@@ -30,6 +31,7 @@ mpi_suite = executable(
   'main.c',
   'mismatches.c',
   'order.c',
+  'polling.c',
   'types.c',
   dependencies: [fixture_dep, gpu_part_dep],
 )

@@ -4,6 +4,8 @@
 
 #include "words.h"
 
+#include <pthread.h>
+
 /* Another rank may have found the mismatch by now. */
 static void
 sum_unless_broken (Fixture *f, Sum sum)
@@ -81,8 +83,14 @@ test_wrong_value_is_refused (Fixture *f)
 static void
 test_among_many_calls (Fixture *f)
 {
-  for (int call = 1; call <= 10000; call++)
-    OK (weft_mpi_set_copy_budget (f->comm, call == 6002 && f->rank == 3, &last_error));
+  for (int call = 1; call <= 10000; call++) {
+    g_autoptr (GError) error = NULL;
+
+    if (!weft_mpi_set_copy_budget (f->comm, call == 6002 && f->rank == 3, &error))
+      g_assert_error (error, WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH);
+    if (call == 6001)
+      MPI_Barrier (MPI_COMM_WORLD);
+  }
   expect_mismatch (f, "The ranks first differ in one of the calls 6001 to 6004");
 }
 
@@ -104,14 +112,24 @@ test_wait_against_collective (Fixture *f)
   expect_mismatch (f, "The ranks first differ in call ?");
 }
 
-/* Rank 1 waits for a buffer that rank 0 sends when it knows where ranks 2 and 3 differ. */
+static void *
+enter_barrier (void *data)
+{
+  MPI_Barrier (MPI_COMM_WORLD);
+  return NULL;
+}
+
+/* Rank 1 waits for a buffer that rank 0 sends when it knows where ranks 2 and 3 differ. A thread
+ * that is in MPI keeps that from being a deadlock meanwhile. */
 static void
 test_verdict_needs_no_call (Fixture *f)
 {
   WeftBuffer *buffer = new_ints (f, 1, f->rank);
+  pthread_t thread;
 
   weft_data_free (new_words (f, FEW_WORDS, f->rank == 3));
   if (f->rank == 1) {
+    pthread_create (&thread, NULL, enter_barrier, NULL);
     OK (weft_mpi_receive (f->comm, buffer, 0, &last_error));
     expect_ints (f, buffer, 0, 1);
   }
@@ -119,6 +137,56 @@ test_verdict_needs_no_call (Fixture *f)
                   "*in call 1: *");
   if (f->rank == 0)
     OK (weft_mpi_send (f->comm, buffer, 1, &last_error));
+  if (f->rank == 1)
+    pthread_join (thread, NULL);
+  else
+    enter_barrier (NULL);
+}
+
+/* One rank leaves a call out, makes @n_calls more, and goes into a barrier of MPI's own. The others
+ * join it after their wait. */
+static void
+differ_before_barrier (Fixture *f, int odd_rank, int n_calls, const char *pattern)
+{
+  weft_data_free (new_words (f, FEW_WORDS, 0));
+  if (f->rank != odd_rank)
+    OK (weft_mpi_drop_copies (f->comm, NULL, &last_error));
+  for (int i = 0; i < (f->rank == odd_rank ? n_calls : 4 * n_calls); i++)
+    weft_mpi_set_copy_budget (f->comm, 1, NULL);
+  if (f->rank != odd_rank)
+    expect_refusal (weft_mpi_wait_all (f->comm, &last_error), WEFT_MPI_ERROR,
+                    WEFT_MPI_ERROR_MISMATCH, pattern);
+  MPI_Barrier (MPI_COMM_WORLD);
+  expect_mismatch (f, "The ranks first differ in *");
+}
+
+static void
+test_plain_mpi (Fixture *f)
+{
+  differ_before_barrier (f, 2, 1, "*in call 2: *rank 2 called weft_mpi_set_copy_budget()*");
+}
+
+/* The others have thinned out their samples more than rank 0 has. */
+static void
+test_plain_mpi_after_many_calls (Fixture *f)
+{
+  differ_before_barrier (f, 0, 5001, "The ranks first differ in *");
+}
+
+/* The last rank has no thread that could answer, while rank 0 finds that rank 1 differs. */
+static void
+test_silent_rank (Fixture *f)
+{
+  g_autofree char *pattern =
+      g_strdup_printf ("The ranks differ in call ? or earlier, and rank %d does not*", f->size - 1);
+
+  restart (f, "NaiveEngine", NULL);
+  weft_data_free (new_words (f, FEW_WORDS, f->rank == 1));
+  if (f->rank < f->size - 1)
+    expect_refusal (weft_mpi_wait_all (f->comm, &last_error), WEFT_MPI_ERROR,
+                    WEFT_MPI_ERROR_MISMATCH, pattern);
+  MPI_Barrier (MPI_COMM_WORLD);
+  expect_mismatch (f, "The ranks first differ in call 1: *");
 }
 
 static void
@@ -153,6 +221,9 @@ add_mismatch_tests (void)
   add_test ("/mismatches/among-many-calls", THREADED, test_among_many_calls);
   add_test ("/mismatches/wait-against-collective", ANY_ENGINE, test_wait_against_collective);
   add_test ("/mismatches/verdict-needs-no-call", ANY_ENGINE, test_verdict_needs_no_call);
+  add_test ("/mismatches/plain-mpi", THREADED, test_plain_mpi);
+  add_test ("/mismatches/plain-mpi-after-many-calls", ONE_ENGINE, test_plain_mpi_after_many_calls);
+  add_test ("/mismatches/silent-rank", ONE_ENGINE, test_silent_rank);
   add_test ("/mismatches/one-rank-leaves", ANY_ENGINE, test_one_rank_leaves);
   add_test ("/mismatches/free-warns", ANY_ENGINE, test_free_warns);
 }

@@ -92,7 +92,7 @@ must_not_run (WeftRunContext *run, gpointer data, GError **error)
 }
 
 void
-restart (Fixture *f, const char *other_type, const char *budget)
+restart_with (Fixture *f, const char *other_type, const char *setting, const char *value)
 {
   g_autoptr (WeftSettings) settings = weft_settings_new ();
   g_autofree char *type =
@@ -101,8 +101,14 @@ restart (Fixture *f, const char *other_type, const char *budget)
   weft_mpi_comm_free (f->comm);
   weft_engine_unref (f->engine);
   OK (weft_settings_set (settings, "MXNET_CPU_WORKER_NTHREADS", "1", &last_error));
-  if (budget != NULL)
-    OK (weft_settings_set (settings, "WEFT_CPU_MEMORY", budget, &last_error));
+  if (value != NULL)
+    OK (weft_settings_set (settings, setting, value, &last_error));
   OK ((f->engine = weft_engine_new_full (type, settings, &last_error)) != NULL);
   OK ((f->comm = weft_mpi_comm_new (f->engine, MPI_COMM_WORLD, &last_error)) != NULL);
+}
+
+void
+restart (Fixture *f, const char *other_type, const char *budget)
+{
+  restart_with (f, other_type, "WEFT_CPU_MEMORY", budget);
 }

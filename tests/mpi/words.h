@@ -45,3 +45,6 @@ gboolean must_not_run (WeftRunContext *run, gpointer data, GError **error);
 /* Replaces the fixture's engine and communicator. @other_type, and @budget for
  * WEFT_CPU_MEMORY, may be NULL. */
 void restart (Fixture *f, const char *other_type, const char *budget);
+
+/* The same with another @setting. */
+void restart_with (Fixture *f, const char *other_type, const char *setting, const char *value);

@@ -6,17 +6,17 @@
 
 /* A call that fails here is not numbered, since there is no way to tell the other ranks. */
 static gboolean
-check_comm (const WeftMpiComm *comm, GError **error)
+check_comm (WeftMpiComm *comm, GError **error)
 {
   if (comm == NULL)
     return weft_mpi_fail_argument (error, "The communicator is NULL");
   if (!weft_mpi_runtime_check_process (error))
     return FALSE;
-  if (!atomic_load_explicit (&comm->is_closing, memory_order_relaxed))
-    return TRUE;
 
-  g_propagate_error (error, weft_mpi_new_closed_error ());
-  return FALSE;
+  GError *obstacle = weft_mpi_comm_check_open (comm);
+  if (obstacle != NULL)
+    g_propagate_error (error, obstacle);
+  return obstacle == NULL;
 }
 
 static gboolean

@@ -35,6 +35,8 @@ struct WeftMpiCollectives {
   GHashTable *early; /* transfers that started before an earlier one, by number */
   guint64 next_number;
   GQueue voting;
+  guint64 n_votes;
+  guint n_rounds; /* that have not ended, with or without the result of their vote */
   gboolean is_leaving;
 };
 
@@ -83,6 +85,11 @@ end_round (gpointer data, int code)
   const Vote *result = &round->result;
   GError **error = weft_mpi_transfer_get_error_slot (round->transfer);
 
+  /* A rank may have left because of a deadlock, of which it has sent a notice before. */
+  if (result->negated_leaving_rank != NO_RANK)
+    atomic_store_explicit (&round->collectives->comm->wants_notices, TRUE, memory_order_relaxed);
+
+  round->collectives->n_rounds--;
   if (code != MPI_SUCCESS)
     weft_mpi_fail_call (error, code);
   else if (result->negated_leaving_rank != NO_RANK)
@@ -173,6 +180,7 @@ on_voted (gpointer data, int code)
     /* A rank that leaves answers the others' collectives, until they are all leaving. */
     if (round->result.is_staying)
       vote (collectives, NULL);
+    collectives->n_rounds--;
     g_free (round);
   }
 }
@@ -187,6 +195,8 @@ vote (WeftMpiCollectives *collectives, WeftMpiTransfer *transfer)
   round->own =
       transfer != NULL ? make_vote (transfer) : (Vote){ .negated_leaving_rank = -comm->rank };
   g_queue_push_tail_link (&collectives->voting, &round->link);
+  collectives->n_votes++;
+  collectives->n_rounds++;
   MPI_Iallreduce (&round->own, &round->result, sizeof (Vote) / sizeof (gint64), MPI_INT64_T,
                   MPI_MAX, comm->control, weft_mpi_requests_add (comm->requests, on_voted, round));
 }
@@ -221,6 +231,36 @@ weft_mpi_collectives_admit (WeftMpiCollectives *collectives, WeftMpiTransfer *tr
 void
 weft_mpi_collectives_leave (WeftMpiCollectives *collectives)
 {
+  if (collectives->is_leaving)
+    return;
+
   collectives->is_leaving = TRUE;
   leave_if_due (collectives);
+}
+
+guint64
+weft_mpi_collectives_count_votes (const WeftMpiCollectives *collectives)
+{
+  return collectives->n_votes;
+}
+
+/* After the last vote to leave all ranks are closing, and that ends by itself. */
+gboolean
+weft_mpi_collectives_list_waits (const WeftMpiCollectives *collectives, GArray *waits)
+{
+  WeftMpiComm *comm = collectives->comm;
+  gboolean is_closing = atomic_load_explicit (&comm->is_closing, memory_order_relaxed);
+
+  if (collectives->voting.length == 0)
+    return collectives->n_rounds > 0 ||
+           (is_closing && collectives->next_number == comm->n_collectives);
+
+  const Round *oldest = collectives->voting.head->data;
+  WeftMpiWait wait = { comm,
+                       oldest->transfer != NULL ? WEFT_MPI_WAIT_COLLECTIVE : WEFT_MPI_WAIT_LEAVE,
+                       MPI_PROC_NULL, collectives->n_votes - collectives->voting.length };
+
+  if (oldest->transfer != NULL || is_closing)
+    g_array_append_val (waits, wait);
+  return collectives->n_rounds > collectives->voting.length;
 }

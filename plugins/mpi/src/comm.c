@@ -20,11 +20,13 @@ weft_mpi_comm_unref (WeftMpiComm *comm)
   weft_mpi_program_free (comm->program);
   weft_mpi_protocol_free (comm->protocol);
   weft_mpi_collectives_free (comm->collectives);
+  weft_mpi_notices_free (comm->notices);
   weft_mpi_messages_free (comm->messages);
   weft_mpi_requests_free (comm->requests);
   pthread_cond_destroy (&comm->wake_up);
   pthread_mutex_destroy (&comm->queue_lock);
   pthread_mutex_destroy (&comm->mpi_lock);
+  g_free (atomic_load_explicit (&comm->deadlock, memory_order_relaxed));
   g_free (comm->counts);
   g_free (comm);
 }
@@ -33,6 +35,24 @@ gboolean
 weft_mpi_comm_may_call_mpi (const WeftMpiComm *comm)
 {
   return !comm->is_funneled || pthread_equal (pthread_self (), comm->main_thread);
+}
+
+GError *
+weft_mpi_comm_check_deadlock (WeftMpiComm *comm)
+{
+  const char *text = atomic_load_explicit (&comm->deadlock, memory_order_acquire);
+
+  return text != NULL ? g_error_new_literal (WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH, text) : NULL;
+}
+
+GError *
+weft_mpi_comm_check_open (WeftMpiComm *comm)
+{
+  GError *error = weft_mpi_comm_check_deadlock (comm);
+
+  return error == NULL && atomic_load_explicit (&comm->is_closing, memory_order_relaxed)
+             ? weft_mpi_new_closed_error ()
+             : error;
 }
 
 static const char *
@@ -94,6 +114,7 @@ duplicate (WeftMpiComm *comm, MPI_Comm ranks, GError **error)
 static void
 release_mpi (WeftMpiComm *comm)
 {
+  weft_mpi_stall_remove_comm (comm);
   pthread_mutex_lock (&comm->mpi_lock);
   comm->is_closed = TRUE;
   MPI_Comm_free (&comm->control);
@@ -154,12 +175,15 @@ allocate_comm (WeftEngine *engine, MPI_Comm ranks, int level)
   comm->has_teams = comm->has_workers && weft_openmp_get_team_size (engine, TRUE) > 1;
   comm->is_funneled = level < MPI_THREAD_SERIALIZED;
   comm->main_thread = pthread_self ();
+  comm->stall_seconds =
+      weft_settings_get_int (weft_engine_get_settings (engine), "WEFT_STALL_SECONDS");
   pthread_mutex_init (&comm->queue_lock, NULL);
   pthread_mutex_init (&comm->mpi_lock, NULL);
   pthread_cond_init (&comm->wake_up, NULL);
   comm->counts = weft_mpi_alloc (comm->size * sizeof (WeftMpiPeerCounts));
   comm->requests = weft_mpi_requests_new ();
   comm->messages = weft_mpi_messages_new (comm);
+  comm->notices = weft_mpi_notices_new (comm);
   comm->collectives = weft_mpi_collectives_new (comm);
   comm->protocol = weft_mpi_protocol_new (comm);
   comm->program = weft_mpi_program_new (comm);
@@ -190,8 +214,29 @@ weft_mpi_comm_new (WeftEngine *engine, MPI_Comm ranks, GError **error)
   weft_mpi_program_open (comm->program);
   weft_mpi_trace_join (comm);
   weft_engine_ref (engine);
+  weft_mpi_stall_add_comm (comm);
   weft_mpi_runtime_add (comm);
   return comm;
+}
+
+/* It stays in flight for good, since it must answer the collectives of ranks that have yet to hear
+ * of the deadlock. */
+void
+weft_mpi_comm_abandon (WeftMpiComm *comm, const char *text)
+{
+  if (atomic_load_explicit (&comm->deadlock, memory_order_relaxed) != NULL)
+    return;
+
+  pthread_mutex_lock (&comm->queue_lock);
+  atomic_store_explicit (&comm->deadlock, g_strdup (text), memory_order_release);
+  comm->n_in_flight++;
+  weft_mpi_progress_wake_if_idle (comm);
+  pthread_mutex_unlock (&comm->queue_lock);
+
+  weft_mpi_transfer_withdraw_all (comm, text);
+  weft_mpi_messages_leave (comm->messages);
+  weft_mpi_collectives_leave (comm->collectives);
+  weft_mpi_protocol_break (comm->protocol);
 }
 
 static void
@@ -221,6 +266,7 @@ is_over (WeftMpiComm *comm)
   pthread_mutex_lock (&comm->queue_lock);
   gboolean result = comm->pending.length == 0 && weft_mpi_requests_are_over (comm->requests) &&
                     weft_mpi_messages_has_left (comm->messages) &&
+                    weft_mpi_notices_are_over (comm->notices) &&
                     weft_mpi_protocol_is_over (comm->protocol);
   pthread_mutex_unlock (&comm->queue_lock);
   pthread_mutex_unlock (&comm->mpi_lock);
@@ -231,7 +277,7 @@ void
 weft_mpi_comm_close_all (GList *comms, const char *cause)
 {
   gboolean are_over = FALSE;
-  gint64 last_progress = 0;
+  g_auto (WeftMpiWaiter) waiter = { 0 };
 
   for (GList *link = comms; link != NULL; link = link->next)
     begin_to_close (link->data, cause);
@@ -244,7 +290,8 @@ weft_mpi_comm_close_all (GList *comms, const char *cause)
       has_progressed |= weft_mpi_progress_poll (link->data);
       are_over &= is_over (link->data);
     }
-    weft_mpi_progress_back_off (&last_progress, has_progressed);
+    if (!are_over)
+      weft_mpi_progress_back_off (&waiter, has_progressed);
   }
 
   for (GList *link = comms; link != NULL; link = link->next)

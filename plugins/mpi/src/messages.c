@@ -9,13 +9,6 @@
 
 #include "comm-private.h"
 
-enum {
-  TAG_HEADER,
-  TAG_DATA,
-  TAG_FAILURE,
-  TAG_CLOSE, /* the sender is closing; it holds its total number of sends */
-};
-
 /* Further sends to a peer wait in its backlog. MPI would queue them too, but it would then test
  * every one at every poll. */
 #define MAX_HEADERS_IN_FLIGHT 32
@@ -23,15 +16,18 @@ enum {
 typedef struct {
   GQueue backlog;
   guint n_headers_in_flight;
+  guint64 n_admitted_sends;
+  guint n_sends_in_flight;
 
   guint64 number; /* from the last header */
   guint64 n_arrived;
-  guint64 n_total_sends; /* G_MAXUINT64 until its TAG_CLOSE arrives */
+  guint64 n_total_sends; /* G_MAXUINT64 until it has left */
 } Peer;
 
 /* A payload that has been probed, and not yet received. */
 typedef struct {
   WeftMpiMessageId id;
+  WeftMpiMessages *messages;
   MPI_Message message;
   gsize size;
   gboolean is_failure;
@@ -48,6 +44,7 @@ struct WeftMpiMessages {
   /* Payloads to fetch at the next poll. A fetch may copy the data, which must not delay a
    * worker. */
   GPtrArray *claimed;
+  guint n_fetching;
   gboolean is_leaving;
 };
 
@@ -93,8 +90,11 @@ weft_mpi_messages_free (WeftMpiMessages *messages)
 }
 
 static void
-on_sent (gpointer transfer, int code)
+on_sent (gpointer data, int code)
 {
+  WeftMpiTransfer *transfer = data;
+
+  transfer->comm->messages->peers[transfer->call.destination].n_sends_in_flight--;
   weft_mpi_transfer_end_part (transfer);
 }
 
@@ -120,10 +120,10 @@ post_send (WeftMpiTransfer *transfer)
   g_auto (WeftMpiBytes) bytes =
       weft_mpi_bytes_describe (has_data ? transfer->input_size : WEFT_MPI_FAILURE_TEXT_SIZE);
 
-  MPI_Isend (&transfer->number, 1, MPI_UINT64_T, destination, TAG_HEADER, comm->control,
+  MPI_Isend (&transfer->number, 1, MPI_UINT64_T, destination, WEFT_MPI_TAG_HEADER, comm->control,
              weft_mpi_requests_add (comm->requests, on_header_sent, transfer));
   MPI_Isend (has_data ? transfer->input : transfer->failure_text, bytes.count, bytes.type,
-             destination, has_data ? TAG_DATA : TAG_FAILURE, comm->control,
+             destination, has_data ? WEFT_MPI_TAG_DATA : WEFT_MPI_TAG_FAILURE, comm->control,
              weft_mpi_requests_add (comm->requests, on_sent, transfer));
 }
 
@@ -142,6 +142,7 @@ on_fetched (gpointer data, int code)
   g_autofree char *scratch = payload->scratch;
   WeftMpiTransfer *transfer = payload->receiver;
 
+  payload->messages->n_fetching--;
   if (transfer == NULL)
     return;
 
@@ -165,6 +166,7 @@ fetch (WeftMpiMessages *messages, Payload *payload)
                        payload->size == transfer->output_size;
   g_auto (WeftMpiBytes) bytes = weft_mpi_bytes_describe (payload->size);
 
+  messages->n_fetching++;
   if (!is_wanted)
     payload->scratch = weft_mpi_alloc (payload->size);
   MPI_Imrecv (is_wanted ? transfer->output : payload->scratch, bytes.count, bytes.type,
@@ -209,6 +211,8 @@ weft_mpi_messages_admit (WeftMpiMessages *messages, WeftMpiTransfer *transfer)
     Peer *peer = &messages->peers[transfer->call.destination];
 
     transfer->n_parts += 2;
+    peer->n_admitted_sends++;
+    peer->n_sends_in_flight++;
     g_queue_push_tail_link (&peer->backlog, &transfer->link);
     send_backlog (peer);
   }
@@ -239,9 +243,10 @@ match_payload (WeftMpiMessages *messages, MPI_Message message, const MPI_Status 
 
   MPI_Get_elements_x (status, MPI_BYTE, &size);
   *payload = (Payload){ .id = { status->MPI_SOURCE, peer->number },
+                        .messages = messages,
                         .message = message,
                         .size = size,
-                        .is_failure = status->MPI_TAG == TAG_FAILURE };
+                        .is_failure = status->MPI_TAG == WEFT_MPI_TAG_FAILURE };
   peer->n_arrived++;
 
   if (g_hash_table_steal_extended (messages->receivers, &payload->id, NULL, &receiver)) {
@@ -252,9 +257,15 @@ match_payload (WeftMpiMessages *messages, MPI_Message message, const MPI_Status 
   }
 }
 
+static gboolean
+has_left (const Peer *peer)
+{
+  return peer->n_total_sends != G_MAXUINT64;
+}
+
 /* Gives FALSE if nothing has come. */
 static gboolean
-probe_next (WeftMpiMessages *messages)
+probe_next (WeftMpiMessages *messages, gboolean *has_progressed)
 {
   MPI_Message message;
   MPI_Status status;
@@ -266,15 +277,30 @@ probe_next (WeftMpiMessages *messages)
     return FALSE;
 
   Peer *peer = &messages->peers[status.MPI_SOURCE];
-  if (status.MPI_TAG == TAG_HEADER) {
+  *has_progressed |= status.MPI_TAG != WEFT_MPI_TAG_TOKEN;
+  if (status.MPI_TAG > WEFT_MPI_TAG_CLOSE) {
+    weft_mpi_notices_receive (messages->comm->notices, message, &status);
+  } else if (status.MPI_TAG == WEFT_MPI_TAG_HEADER) {
     MPI_Mrecv (&peer->number, 1, MPI_UINT64_T, &message, MPI_STATUS_IGNORE);
-  } else if (status.MPI_TAG == TAG_CLOSE) {
+  } else if (status.MPI_TAG == WEFT_MPI_TAG_CLOSE) {
     MPI_Mrecv (&peer->n_total_sends, 1, MPI_UINT64_T, &message, MPI_STATUS_IGNORE);
     g_hash_table_foreach_remove (messages->receivers, fail_if_never_sent, messages);
+    if (messages->is_leaving)
+      weft_mpi_notices_end (messages->comm->notices, status.MPI_SOURCE);
   } else {
     match_payload (messages, message, &status);
   }
   return TRUE;
+}
+
+gboolean
+weft_mpi_messages_probe (WeftMpiMessages *messages)
+{
+  gboolean has_progressed = FALSE;
+
+  while (probe_next (messages, &has_progressed))
+    continue;
+  return has_progressed;
 }
 
 gboolean
@@ -283,8 +309,8 @@ weft_mpi_messages_poll (WeftMpiMessages *messages)
   gboolean has_progressed = FALSE;
 
   while ((messages->is_leaving || g_hash_table_size (messages->receivers) > 0) &&
-         probe_next (messages))
-    has_progressed = TRUE;
+         probe_next (messages, &has_progressed))
+    continue;
   if (messages->claimed->len == 0)
     return has_progressed;
 
@@ -299,10 +325,16 @@ weft_mpi_messages_leave (WeftMpiMessages *messages)
 {
   WeftMpiComm *comm = messages->comm;
 
+  if (messages->is_leaving)
+    return;
+
   messages->is_leaving = TRUE;
-  for (int rank = 0; rank < comm->size; rank++)
-    MPI_Isend (&comm->counts[rank].n_sends, 1, MPI_UINT64_T, rank, TAG_CLOSE, comm->control,
-               weft_mpi_requests_add (comm->requests, NULL, NULL));
+  for (int rank = 0; rank < comm->size; rank++) {
+    MPI_Isend (&comm->counts[rank].n_sends, 1, MPI_UINT64_T, rank, WEFT_MPI_TAG_CLOSE,
+               comm->control, weft_mpi_requests_add (comm->requests, NULL, NULL));
+    if (has_left (&messages->peers[rank]))
+      weft_mpi_notices_end (comm->notices, rank);
+  }
   g_hash_table_foreach_remove (messages->unexpected, claim_if_unwanted, messages);
 }
 
@@ -314,4 +346,35 @@ weft_mpi_messages_has_left (const WeftMpiMessages *messages)
       return FALSE;
   }
   return messages->claimed->len == 0;
+}
+
+/* Leaving counts as a message, since it fails the peer's receives. */
+WeftMpiTraffic
+weft_mpi_messages_count (const WeftMpiMessages *messages, int peer)
+{
+  const Peer *state = &messages->peers[peer];
+
+  return (WeftMpiTraffic){ state->n_admitted_sends + messages->is_leaving,
+                           state->n_arrived + has_left (state) };
+}
+
+gboolean
+weft_mpi_messages_list_waits (const WeftMpiMessages *messages, GArray *waits)
+{
+  WeftMpiComm *comm = messages->comm;
+  g_autofree gboolean *is_awaited = weft_mpi_alloc (comm->size * sizeof (gboolean));
+  GHashTableIter iterator;
+
+  g_hash_table_iter_init (&iterator, messages->receivers);
+  for (gpointer id; g_hash_table_iter_next (&iterator, &id, NULL);)
+    is_awaited[((WeftMpiMessageId *) id)->rank] = TRUE;
+
+  for (int rank = 0; rank < comm->size; rank++) {
+    WeftMpiWait wait = { comm, is_awaited[rank] ? WEFT_MPI_WAIT_RECEIVE : WEFT_MPI_WAIT_SEND, rank,
+                         0 };
+
+    if (is_awaited[rank] || messages->peers[rank].n_sends_in_flight > 0)
+      g_array_append_val (waits, wait);
+  }
+  return messages->n_fetching > 0 || messages->claimed->len > 0;
 }

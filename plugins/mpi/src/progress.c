@@ -9,6 +9,7 @@
 
 #include <sched.h>
 #include <time.h>
+#include <unistd.h>
 
 /* All in microseconds. */
 
@@ -31,6 +32,10 @@
 /* A waiter that has just polled for a transfer will likely poll for the next. Waking the progress
  * thread costs more than a small message, so it pauses this long and ignores new transfers. */
 #define PAUSE_TIME 1000
+
+/* How often an idle communicator that has data with a home polls. The program may be blocked in a
+ * call that Weft knows nothing of, while other ranks need this one's calls to find a mismatch. */
+#define IDLE_INTERVAL 100000
 
 /* How long the exit waits for the progress thread. */
 #define EXIT_TIME G_USEC_PER_SEC
@@ -59,12 +64,20 @@ admit_started (WeftMpiComm *comm)
 }
 
 static void
-unlock_and_end (WeftMpiComm *comm)
+unlock_and_end (WeftMpiComm *comm, GQueue transfers, gboolean has_progressed)
 {
   GQueue endpoints = weft_mpi_protocol_take_ended (comm->protocol);
 
+  has_progressed |= endpoints.length > 0 || transfers.length > 0;
+  if (has_progressed)
+    weft_mpi_stall_begin_progress ();
   pthread_mutex_unlock (&comm->mpi_lock);
+
   weft_mpi_endpoints_end (&endpoints);
+  for (GList *link; (link = g_queue_pop_head_link (&transfers)) != NULL;)
+    weft_mpi_transfer_end (link->data);
+  if (has_progressed)
+    weft_mpi_stall_end_progress ();
 }
 
 void
@@ -73,8 +86,20 @@ weft_mpi_progress_admit_endpoints (WeftMpiComm *comm)
   while (weft_mpi_protocol_has_started (comm->protocol) &&
          pthread_mutex_trylock (&comm->mpi_lock) == 0) {
     weft_mpi_protocol_admit_started (comm->protocol);
-    unlock_and_end (comm);
+    unlock_and_end (comm, (GQueue) G_QUEUE_INIT, TRUE);
   }
+}
+
+/* Under the MPI lock. It comes last in a poll, so that whatever a deadlock has ended is ended with
+ * its notice. */
+static gboolean
+take_notices (WeftMpiComm *comm, gboolean has_progressed)
+{
+  if (!atomic_load_explicit (&comm->wants_notices, memory_order_relaxed))
+    return FALSE;
+
+  atomic_store_explicit (&comm->wants_notices, !has_progressed, memory_order_relaxed);
+  return weft_mpi_messages_probe (comm->messages);
 }
 
 gboolean
@@ -88,14 +113,12 @@ weft_mpi_progress_poll (WeftMpiComm *comm)
     has_progressed |= weft_mpi_messages_poll (comm->messages);
     has_progressed |= weft_mpi_protocol_poll (comm->protocol);
     has_progressed |= weft_mpi_requests_poll (comm->requests);
+    has_progressed |= take_notices (comm, has_progressed);
   }
   GQueue ended = comm->ended;
   g_queue_init (&comm->ended);
-  unlock_and_end (comm);
+  unlock_and_end (comm, ended, has_progressed);
   weft_mpi_progress_admit_endpoints (comm);
-
-  for (GList *link; (link = g_queue_pop_head_link (&ended)) != NULL;)
-    weft_mpi_transfer_end (link->data);
   return has_progressed;
 }
 
@@ -106,14 +129,16 @@ get_sleep_time (gint64 idle_time)
 }
 
 void
-weft_mpi_progress_back_off (gint64 *last_progress, gboolean has_progressed)
+weft_mpi_progress_back_off (WeftMpiWaiter *waiter, gboolean has_progressed)
 {
   gint64 now = g_get_monotonic_time ();
 
-  if (has_progressed || *last_progress == 0)
-    *last_progress = now;
-  else if (now - *last_progress > WAITER_SPIN_TIME)
-    g_usleep (get_sleep_time (now - *last_progress));
+  if (has_progressed || waiter->last_progress == 0) {
+    waiter->last_progress = now;
+  } else if (now - waiter->last_progress > WAITER_SPIN_TIME) {
+    weft_mpi_stall_watch (waiter);
+    g_usleep (get_sleep_time (now - waiter->last_progress));
+  }
 }
 
 /* Polls, and counts CPU time spent inside MPI as progress. It uses the thread's CPU clock, since
@@ -138,12 +163,29 @@ sleep_until (WeftMpiComm *comm, gint64 deadline, gboolean wants_wake_up)
   struct timespec time = { deadline / G_USEC_PER_SEC, deadline % G_USEC_PER_SEC * 1000 };
 
   comm->wants_wake_up = wants_wake_up;
-  comm->is_idle = deadline == 0;
   if (deadline == 0)
     pthread_cond_wait (&comm->wake_up, &comm->queue_lock);
   else
     pthread_cond_clockwait (&comm->wake_up, &comm->queue_lock, CLOCK_MONOTONIC, &time);
-  comm->wants_wake_up = comm->is_idle = FALSE;
+  comm->wants_wake_up = FALSE;
+}
+
+/* Needs the queue lock, which it may drop. */
+static void
+sleep_while_idle (WeftMpiComm *comm, gint64 now)
+{
+  gint64 deadline = weft_mpi_protocol_is_used (comm->protocol) ? now + IDLE_INTERVAL : 0;
+
+  comm->is_idle = TRUE;
+  sleep_until (comm, deadline, TRUE);
+  comm->is_idle = FALSE;
+  if (deadline == 0 || g_get_monotonic_time () < deadline)
+    return;
+
+  pthread_mutex_unlock (&comm->queue_lock);
+  atomic_store_explicit (&comm->wants_notices, TRUE, memory_order_relaxed);
+  weft_mpi_progress_poll (comm);
+  pthread_mutex_lock (&comm->queue_lock);
 }
 
 void
@@ -194,6 +236,7 @@ run_progress_thread (guint index, gpointer data)
   WeftMpiComm *comm = data;
   gint64 last_progress = 0;
 
+  atomic_store_explicit (&comm->thread_id, gettid (), memory_order_relaxed);
   pthread_mutex_lock (&comm->queue_lock);
   while (!atomic_load_explicit (&comm->must_stop, memory_order_relaxed)) {
     gint64 now = g_get_monotonic_time ();
@@ -203,7 +246,7 @@ run_progress_thread (guint index, gpointer data)
                    FALSE);
       last_progress = g_get_monotonic_time ();
     } else if (comm->n_in_flight == 0) {
-      sleep_until (comm, 0, TRUE);
+      sleep_while_idle (comm, now);
       last_progress = g_get_monotonic_time ();
     } else {
       gint64 idle_time = now - last_progress;
@@ -216,10 +259,12 @@ run_progress_thread (guint index, gpointer data)
       pthread_mutex_unlock (&comm->queue_lock);
       if (poll_and_detect_work (comm))
         last_progress = g_get_monotonic_time ();
+      weft_mpi_stall_watch (NULL);
       pthread_mutex_lock (&comm->queue_lock);
     }
   }
   pthread_mutex_unlock (&comm->queue_lock);
+  atomic_store_explicit (&comm->thread_id, 0, memory_order_relaxed);
   atomic_store_explicit (&comm->has_stopped, TRUE, memory_order_release);
 }
 
@@ -262,9 +307,10 @@ weft_mpi_progress_stop_at_exit (WeftMpiComm *comm)
 
 /* It yields, since there may be more ranks than cores, and not every MPI does. */
 void
-weft_mpi_progress_wait (WeftMpiComm *comm, gboolean (*is_over) (gpointer data), gpointer data)
+weft_mpi_progress_wait (WeftMpiComm *comm, gboolean (*is_over) (gpointer data), gpointer data,
+                        gboolean has_limit)
 {
-  gint64 last_progress = 0;
+  g_auto (WeftMpiWaiter) waiter = { .has_limit = has_limit };
 
   if (is_over (data))
     return;
@@ -274,7 +320,7 @@ weft_mpi_progress_wait (WeftMpiComm *comm, gboolean (*is_over) (gpointer data), 
   pthread_mutex_unlock (&comm->queue_lock);
 
   for (guint n_polls = 1; !is_over (data); n_polls++) {
-    weft_mpi_progress_back_off (&last_progress, weft_mpi_progress_poll (comm));
+    weft_mpi_progress_back_off (&waiter, weft_mpi_progress_poll (comm));
     if (n_polls % POLLS_PER_YIELD == 0)
       sched_yield ();
   }
@@ -293,8 +339,10 @@ has_ended (const WeftMpiTransfer *transfer)
 static void
 block (const WeftMpiTransfer *transfer)
 {
-  for (gint64 last_progress = 0; !has_ended (transfer);)
-    weft_mpi_progress_back_off (&last_progress, weft_mpi_progress_poll (transfer->comm));
+  g_auto (WeftMpiWaiter) waiter = { 0 };
+
+  while (!has_ended (transfer))
+    weft_mpi_progress_back_off (&waiter, weft_mpi_progress_poll (transfer->comm));
 }
 
 void
@@ -316,9 +364,7 @@ weft_mpi_progress_ensure (WeftMpiTransfer *transfer)
 
   /* Hand the transfer to MPI here, so that a send need not wait for the progress thread to wake. */
   if (pthread_mutex_trylock (&comm->mpi_lock) == 0) {
-    if (!comm->is_closed)
-      admit_started (comm);
-    pthread_mutex_unlock (&comm->mpi_lock);
+    unlock_and_end (comm, (GQueue) G_QUEUE_INIT, !comm->is_closed && admit_started (comm));
   }
   if (must_wake)
     pthread_cond_signal (&comm->wake_up);

@@ -43,7 +43,8 @@ take_numbers (WeftMpiTransfer *transfer)
         (WeftMpiMessageId){ call->source, comm->counts[call->source].n_receives++ };
 }
 
-/* Gives NULL if @comm is closing. One reference is the caller's, and one the pending list's. */
+/* Gives NULL if @comm is closing or abandoned. One reference is the caller's, and one the pending
+ * list's. */
 static WeftMpiTransfer *
 add_pending (WeftMpiComm *comm, const WeftMpiCall *call, gboolean is_malformed)
 {
@@ -66,7 +67,8 @@ add_pending (WeftMpiComm *comm, const WeftMpiCall *call, gboolean is_malformed)
   }
 
   pthread_mutex_lock (&comm->queue_lock);
-  gboolean is_open = !atomic_load_explicit (&comm->is_closing, memory_order_relaxed);
+  gboolean is_open = !atomic_load_explicit (&comm->is_closing, memory_order_relaxed) &&
+                     atomic_load_explicit (&comm->deadlock, memory_order_relaxed) == NULL;
   if (is_open) {
     take_numbers (weft_mpi_transfer_ref (transfer));
     g_queue_push_tail_link (&comm->pending, &transfer->pending_link);
@@ -160,7 +162,7 @@ run (WeftRunContext *context, WeftCompletion *done, gpointer data)
     start (data, NULL, CANCELLED);
     fail (done, WEFT_ERROR_CANCELLED, CANCELLED);
   } else if (!start (data, done, inherited != NULL ? inherited->message : NULL)) {
-    weft_completion_finish (done, weft_mpi_new_closed_error ());
+    weft_completion_finish (done, weft_mpi_comm_check_open (((WeftMpiTransfer *) data)->comm));
   }
 }
 
@@ -195,7 +197,7 @@ weft_mpi_transfer_push (WeftMpiComm *comm, const WeftMpiCall *call, GError **err
   GError *refusal = NULL;
 
   if (transfer == NULL) {
-    g_propagate_error (error, weft_mpi_new_closed_error ());
+    g_propagate_error (error, weft_mpi_comm_check_open (comm));
     return FALSE;
   }
 
@@ -249,8 +251,13 @@ weft_mpi_transfer_end (WeftMpiTransfer *transfer)
 {
   WeftMpiComm *comm = transfer->comm;
 
-  if (transfer->done != NULL)
-    weft_completion_finish (transfer->done, transfer->error);
+  if (transfer->done != NULL) {
+    GError *deadlock = weft_mpi_comm_check_deadlock (comm);
+
+    if (deadlock != NULL)
+      g_clear_error (&transfer->error);
+    weft_completion_finish (transfer->done, deadlock != NULL ? deadlock : transfer->error);
+  }
   atomic_store_explicit (&transfer->has_ended, TRUE, memory_order_release);
 
   pthread_mutex_lock (&comm->queue_lock);

@@ -5,6 +5,7 @@
 #include "harness/harness.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define N_COUNTERS (WEFT_COUNTER_PENDING + 1)
 
@@ -119,6 +120,41 @@ test_who_waits (Fixture *f)
 
   probe_release (running);
   probe_release (download);
+}
+
+/* Gives the id of the one thread that is in a wait. */
+static int
+await_waiter (Fixture *f)
+{
+  g_autofree char *text = await_description (f, "*Threads in a wait:*");
+
+  return (int) g_ascii_strtoll (strstr (text, "  thread ") + strlen ("  thread "), NULL, 10);
+}
+
+static void
+test_holds_up_thread (Fixture *f)
+{
+  Probe *download = HOLD (f, WEFT_WRITES (f->a), .async = TRUE);
+
+  call_start (f, do_wait_var, f->a);
+
+  int thread = await_waiter (f);
+  while (!weft_engine_holds_up_thread (f->engine, thread))
+    g_thread_yield ();
+  g_assert_false (weft_engine_holds_up_thread (f->engine, gettid ()));
+  probe_release (download);
+  assert_succeeds (weft_var_wait, f->a);
+  g_assert_false (weft_engine_holds_up_thread (f->engine, thread));
+}
+
+static void
+test_ready_holds_up_no_thread (Fixture *f)
+{
+  assert_succeeds (weft_engine_stop, f->engine);
+  PUSH (f, WEFT_WRITES (f->a));
+  call_start (f, do_wait_var, f->a);
+  g_assert_false (weft_engine_holds_up_thread (f->engine, await_waiter (f)));
+  assert_succeeds (weft_engine_start, f->engine);
 }
 
 static void
@@ -324,6 +360,8 @@ main (int argc, char **argv)
     { "/counters/other-engine", test_other_engine, .engine = "BareStandIn" },
     { "/pending/nothing", .run = test_nothing_pending },
     { "/pending/who-waits", .run = test_who_waits },
+    { "/pending/holds-up-thread", .run = test_holds_up_thread },
+    { "/pending/ready-holds-up-no-thread", .run = test_ready_holds_up_no_thread },
     { "/pending/duration-grows", .run = test_duration_grows },
     { "/pending/stuck-in-destroy", .run = test_stuck_in_destroy },
     { "/pending/ready-while-stopped", .run = test_ready_while_stopped },

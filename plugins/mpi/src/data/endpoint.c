@@ -137,7 +137,7 @@ start_for_engine (WeftMpiEndpoint *endpoint, gboolean is_in_operation)
       weft_mpi_progress_wake (comm);
     weft_mpi_progress_delegate (comm, is_in_operation);
   } else if (weft_mpi_comm_may_call_mpi (comm)) {
-    weft_mpi_progress_wait (comm, has_ended, endpoint);
+    weft_mpi_progress_wait (comm, has_ended, endpoint, FALSE);
   }
 }
 
@@ -239,7 +239,7 @@ weft_mpi_endpoint_run (WeftMpiProtocol *protocol, const WeftMpiHistory *history,
 
   endpoint->memory = memory;
   start (endpoint);
-  weft_mpi_progress_wait (protocol->comm, has_ended, endpoint);
+  weft_mpi_progress_wait (protocol->comm, has_ended, endpoint, FALSE);
 
   gboolean succeeded = endpoint->error == NULL;
   unref (endpoint);

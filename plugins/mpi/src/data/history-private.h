@@ -5,6 +5,9 @@
 #pragma once
 
 #include <glib.h>
+#include <pthread.h>
+
+#define WEFT_MPI_MAX_SAMPLES_LOG2 12
 
 typedef enum {
   WEFT_MPI_CALL_PUSH,
@@ -42,12 +45,26 @@ weft_mpi_hash_add (guint64 hash, guint64 value)
   return (hash ^ hash >> 29) + 1;
 }
 
-/* A history starts as zeros, and with a restart. @name may be NULL. */
-void weft_mpi_history_add (WeftMpiHistory *history, WeftMpiCallKind kind, const char *name,
-                           guint64 arguments);
+/* A history starts as zeros, and with a restart. @name may be NULL. It holds @samples_lock while it
+ * changes the samples. */
+void weft_mpi_history_add (WeftMpiHistory *history, pthread_mutex_t *samples_lock,
+                           WeftMpiCallKind kind, const char *name, guint64 arguments);
 
 /* Forgets the samples, once all ranks have agreed on the calls so far. */
 void weft_mpi_history_restart (WeftMpiHistory *history);
+
+/* How far a history has got. The other's stride may be larger, so hash i is of the last sample that
+ * i doublings of the stride would leave. */
+typedef struct {
+  guint64 base, stride, n_samples;
+  guint64 hashes[WEFT_MPI_MAX_SAMPLES_LOG2 + 1];
+} WeftMpiPosition;
+
+WeftMpiPosition weft_mpi_history_get_position (const WeftMpiHistory *history);
+
+/* Gives a call by which @history differs from that of @position, or 0 if none shows. */
+guint64 weft_mpi_history_check_position (const WeftMpiHistory *history,
+                                         const WeftMpiPosition *position);
 
 /* The bytes to send to the rank that compares. */
 gsize weft_mpi_history_get_packed_size (const WeftMpiHistory *history);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define MAX_SAMPLES 4096
+#define MAX_SAMPLES (1 << WEFT_MPI_MAX_SAMPLES_LOG2)
 #define LETTER_FACTOR 1000003
 
 static void
@@ -38,8 +38,8 @@ add_sample (WeftMpiHistory *history, WeftMpiCallKind kind, const char *name)
 }
 
 void
-weft_mpi_history_add (WeftMpiHistory *history, WeftMpiCallKind kind, const char *name,
-                      guint64 arguments)
+weft_mpi_history_add (WeftMpiHistory *history, pthread_mutex_t *samples_lock, WeftMpiCallKind kind,
+                      const char *name, guint64 arguments)
 {
   guint64 letters = kind + 1;
 
@@ -48,8 +48,11 @@ weft_mpi_history_add (WeftMpiHistory *history, WeftMpiCallKind kind, const char 
   history->hash = weft_mpi_hash_add (weft_mpi_hash_add (history->hash, arguments), letters);
   history->n_calls++;
   history->is_complete = kind == WEFT_MPI_CALL_CLOSE;
-  if (((history->n_calls - history->base) & (history->stride - 1)) == 0)
+  if (((history->n_calls - history->base) & (history->stride - 1)) == 0) {
+    pthread_mutex_lock (samples_lock);
     add_sample (history, kind, name);
+    pthread_mutex_unlock (samples_lock);
+  }
 }
 
 void
@@ -58,6 +61,29 @@ weft_mpi_history_restart (WeftMpiHistory *history)
   history->base = history->n_calls;
   history->stride = 1;
   history->n_samples = 0;
+}
+
+WeftMpiPosition
+weft_mpi_history_get_position (const WeftMpiHistory *history)
+{
+  WeftMpiPosition position = { history->base, history->stride, history->n_samples, { 0 } };
+
+  for (guint i = 0; history->n_samples >> i != 0; i++)
+    position.hashes[i] = history->samples[(history->n_samples >> i << i) - 1].hash;
+  return position;
+}
+
+guint64
+weft_mpi_history_check_position (const WeftMpiHistory *history, const WeftMpiPosition *position)
+{
+  for (guint i = 0; position->base == history->base && position->n_samples >> i != 0; i++) {
+    guint64 offset = (position->n_samples >> i << i) * position->stride;
+
+    if (offset % history->stride == 0 && offset / history->stride <= history->n_samples &&
+        history->samples[offset / history->stride - 1].hash != position->hashes[i])
+      return history->base + offset;
+  }
+  return 0;
 }
 
 gsize

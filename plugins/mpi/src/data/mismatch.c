@@ -5,14 +5,24 @@
  * Of all endpoints that are stuck, take one of the earliest call. It is the oldest on its rank, so
  * it sends a claim. Nothing earlier holds up its peer, which therefore gets to that call, or
  * leaves. If the peer had the same hash there, it would have the other endpoint, and that would not
- * be stuck. So the claim shows the mismatch. The interval decides only how soon. */
+ * be stuck. So the claim shows the mismatch. The interval decides only how soon.
+ *
+ * The peer may instead be blocked in something else, before that call. If it differs by then, the
+ * position that it or a neighbour sends shows that. Otherwise it is a matter for stall/. */
 
 #include "protocol-private.h"
 
 #include <string.h>
 
-/* In microseconds. */
+/* All in microseconds. */
 #define CHECK_INTERVAL 5000
+
+/* A rank sends its position when it has had it for this long. */
+#define REST_TIME 50000
+
+/* How long a wait goes on for a verdict while no further rank answers. A rank with no progress
+ * thread answers only inside Weft's calls. */
+#define VERDICT_PATIENCE (2 * G_USEC_PER_SEC)
 
 static void
 send_to_all (WeftMpiProtocol *protocol, WeftMpiHeader header, const char *text)
@@ -56,6 +66,13 @@ weft_mpi_mismatch_raise (WeftMpiProtocol *protocol, guint64 call)
   atomic_store_explicit (&protocol->differs, call != 0, memory_order_relaxed);
   atomic_store_explicit (&protocol->is_broken, TRUE, memory_order_seq_cst);
   leave (protocol, (WeftMpiHeader){ WEFT_MPI_PACKET_ALARM, count_agreements (protocol), call, 0 });
+}
+
+void
+weft_mpi_protocol_break (WeftMpiProtocol *protocol)
+{
+  atomic_store_explicit (&protocol->is_used, TRUE, memory_order_relaxed);
+  weft_mpi_mismatch_raise (protocol, 0);
 }
 
 typedef enum {
@@ -152,6 +169,35 @@ claim_if_stuck (WeftMpiProtocol *protocol)
     weft_mpi_packet_send (protocol, claim);
 }
 
+/* Of two ranks, only the one with more calls can compare. So each tells the other. */
+static void
+compare_positions (WeftMpiProtocol *protocol, gint64 now)
+{
+  const WeftMpiComm *comm = protocol->comm;
+  guint64 call = 0;
+
+  pthread_mutex_lock (&protocol->samples_lock);
+  WeftMpiPosition own = weft_mpi_history_get_position (protocol->history);
+  for (gsize i = 0; call == 0 && i < G_N_ELEMENTS (protocol->positions); i++)
+    call = weft_mpi_history_check_position (protocol->history, &protocol->positions[i]);
+  pthread_mutex_unlock (&protocol->samples_lock);
+
+  if (call != 0) {
+    weft_mpi_mismatch_raise (protocol, call);
+  } else if (memcmp (&own, &protocol->own_position, sizeof own) != 0) {
+    protocol->own_position = own;
+    protocol->position_due = own.n_samples > 0 ? now + REST_TIME : 0;
+  } else if (protocol->position_due != 0 && now >= protocol->position_due) {
+    WeftMpiHeader header = { .kind = WEFT_MPI_PACKET_POSITION };
+
+    protocol->position_due = 0;
+    for (int rank = comm->rank - 1; rank <= comm->rank + 1; rank += 2) {
+      if (rank >= 0 && rank < comm->size)
+        weft_mpi_packet_send (protocol, weft_mpi_packet_new (rank, header, &own, sizeof own));
+    }
+  }
+}
+
 /* All that @rank was to send has come before its leave. */
 static void
 note_leave (WeftMpiProtocol *protocol, int rank)
@@ -189,8 +235,13 @@ void
 weft_mpi_mismatch_take (WeftMpiProtocol *protocol, WeftMpiPacket *packet)
 {
   switch (packet->header.kind) {
+  case WEFT_MPI_PACKET_POSITION:
+    memcpy (&protocol->positions[packet->id.peer > protocol->comm->rank], packet->body,
+            sizeof (WeftMpiPosition));
+    break;
   case WEFT_MPI_PACKET_LEAVE:
     note_leave (protocol, packet->id.peer);
+    protocol->peers[packet->id.peer].has_answered = TRUE;
     protocol->n_left++;
     judge_if_complete (protocol);
     break;
@@ -199,6 +250,9 @@ weft_mpi_mismatch_take (WeftMpiProtocol *protocol, WeftMpiPacket *packet)
         (protocol->alarm.kind == 0 || packet->header.number < protocol->alarm.number))
       protocol->alarm = packet->header;
     weft_mpi_comparison_note (&protocol->comparison, packet->header.call);
+    /* It may be for a deadlock, of which the rank has sent a notice before. */
+    atomic_store_explicit (&protocol->comm->wants_notices, TRUE, memory_order_relaxed);
+    protocol->peers[packet->id.peer].has_answered = TRUE;
     protocol->n_left++;
     judge_if_complete (protocol);
     break;
@@ -271,6 +325,7 @@ weft_mpi_mismatch_poll (WeftMpiProtocol *protocol)
   } else if (now >= protocol->next_check) {
     protocol->next_check = now + CHECK_INTERVAL;
     claim_if_stuck (protocol);
+    compare_positions (protocol, now);
     check_claims (protocol);
   }
 }
@@ -282,15 +337,50 @@ weft_mpi_mismatch_is_settled (const WeftMpiProtocol *protocol)
          protocol->n_requests == 0;
 }
 
+typedef struct {
+  WeftMpiProtocol *protocol;
+  int n_left;
+  gint64 last_check, silence;
+} Conclusion;
+
+/* A time in which this process has not run does not count, since the others may not have either. */
 static gboolean
-is_settled (gpointer data)
+is_concluded (gpointer data)
 {
-  WeftMpiProtocol *protocol = data;
+  Conclusion *conclusion = data;
+  WeftMpiProtocol *protocol = conclusion->protocol;
+  gint64 now = g_get_monotonic_time ();
 
   pthread_mutex_lock (&protocol->comm->mpi_lock);
-  gboolean result = weft_mpi_mismatch_is_settled (protocol);
+  gboolean is_settled = weft_mpi_mismatch_is_settled (protocol);
+  int n_left = protocol->n_left;
   pthread_mutex_unlock (&protocol->comm->mpi_lock);
-  return result;
+
+  if (n_left != conclusion->n_left)
+    conclusion->silence = 0;
+  conclusion->silence += MIN (now - conclusion->last_check, CHECK_INTERVAL);
+  conclusion->last_check = now;
+  conclusion->n_left = n_left;
+  return is_settled || conclusion->silence > VERDICT_PATIENCE;
+}
+
+static GError *
+explain (WeftMpiProtocol *protocol)
+{
+  int silent = 0;
+
+  if (protocol->verdict != NULL && protocol->verdict[0] != '\0')
+    return g_error_new_literal (WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH, protocol->verdict);
+  if (protocol->verdict != NULL || protocol->comparison.call == 0)
+    return weft_mpi_protocol_new_error (protocol);
+
+  /* If all have answered, it is rank 0's verdict that is missing. */
+  while (silent < protocol->comm->size && protocol->peers[silent].has_answered)
+    silent++;
+  return g_error_new (WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH,
+                      "The ranks differ in call %" G_GUINT64_FORMAT
+                      " or earlier, and rank %d does not answer",
+                      protocol->comparison.call, silent % protocol->comm->size);
 }
 
 GError *
@@ -299,12 +389,14 @@ weft_mpi_mismatch_conclude (WeftMpiProtocol *protocol)
   pthread_mutex_lock (&protocol->comm->mpi_lock);
   send_history (protocol);
   pthread_mutex_unlock (&protocol->comm->mpi_lock);
-  weft_mpi_progress_wait (protocol->comm, is_settled, protocol);
+  weft_mpi_progress_wait (protocol->comm, is_concluded, &(Conclusion){ .protocol = protocol },
+                          TRUE);
 
+  pthread_mutex_lock (&protocol->comm->mpi_lock);
+  GError *error = explain (protocol);
+  pthread_mutex_unlock (&protocol->comm->mpi_lock);
   protocol->is_reported = TRUE;
-  if (protocol->verdict[0] != '\0')
-    return g_error_new_literal (WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH, protocol->verdict);
-  return weft_mpi_protocol_new_error (protocol);
+  return error;
 }
 
 void

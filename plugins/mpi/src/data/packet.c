@@ -44,6 +44,7 @@ on_payload_moved (gpointer data, int code)
   WeftMpiEndpoint *endpoint = data;
 
   endpoint->protocol->n_requests--;
+  endpoint->protocol->n_payloads--;
   g_queue_push_tail_link (&endpoint->protocol->ended, &endpoint->link);
 }
 
@@ -86,6 +87,7 @@ post (WeftMpiPacket *packet)
     WeftMpiEndpoint *sender = g_steal_pointer (&packet->sender);
     g_auto (WeftMpiBytes) bytes = weft_mpi_bytes_describe (sender->size);
 
+    protocol->n_payloads++;
     MPI_Isend (sender->memory, bytes.count, bytes.type, packet->id.peer, TAG_PAYLOAD, ranks,
                add_request (protocol, on_payload_moved, sender));
   }
@@ -105,6 +107,7 @@ weft_mpi_packet_send (WeftMpiProtocol *protocol, WeftMpiPacket *packet)
   WeftMpiPeer *peer = &protocol->peers[packet->id.peer];
 
   packet->protocol = protocol;
+  peer->traffic.n_sent++;
   if (peer->n_packets_in_flight < MAX_PACKETS_IN_FLIGHT)
     post (packet);
   else
@@ -122,6 +125,7 @@ weft_mpi_packet_receive (WeftMpiProtocol *protocol)
   if (!has_come)
     return NULL;
 
+  protocol->peers[status.MPI_SOURCE].traffic.n_received++;
   MPI_Get_count (&status, MPI_BYTE, &size);
   WeftMpiPacket *packet = weft_mpi_packet_new (status.MPI_SOURCE, (WeftMpiHeader){ 0 }, NULL,
                                                size - sizeof (WeftMpiHeader));
@@ -135,6 +139,7 @@ on_discarded (gpointer data, int code)
   g_autofree Discarded *discarded = data;
 
   discarded->protocol->n_requests--;
+  discarded->protocol->n_payloads--;
 }
 
 void
@@ -149,6 +154,7 @@ weft_mpi_payload_receive (WeftMpiProtocol *protocol, const WeftMpiPacket *announ
     discarded = weft_mpi_alloc (sizeof *discarded + size);
     discarded->protocol = protocol;
   }
+  protocol->n_payloads++;
   MPI_Irecv (endpoint != NULL ? endpoint->memory : discarded->bytes, bytes.count, bytes.type,
              announcement->id.peer, TAG_PAYLOAD, protocol->comm->managed,
              endpoint != NULL ? add_request (protocol, on_payload_moved, endpoint)

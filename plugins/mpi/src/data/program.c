@@ -51,6 +51,7 @@ weft_mpi_program_begin_to_close (WeftMpiProgram *program, gboolean at_once)
 {
   if (!at_once)
     weft_mpi_endpoints_flush (program->protocol);
+  atomic_store_explicit (&program->protocol->is_used, TRUE, memory_order_relaxed);
   pthread_mutex_lock (&program->comm->mpi_lock);
   weft_mpi_program_count_call (program, WEFT_MPI_CALL_CLOSE, NULL, 0);
   atomic_store_explicit (&program->protocol->n_calls_ended, G_MAXUINT64, memory_order_release);
@@ -120,6 +121,12 @@ weft_mpi_program_enter (WeftMpiComm *comm, gboolean waits, GError **error)
                                    "them one at a time, and not from inside an operation");
     return NULL;
   }
+
+  /* The progress thread needs a timer from now on. */
+  if (G_UNLIKELY (comm->program->history.n_calls == 0)) {
+    atomic_store_explicit (&comm->protocol->is_used, TRUE, memory_order_relaxed);
+    weft_mpi_progress_wake (comm);
+  }
   return comm->program;
 }
 
@@ -137,10 +144,9 @@ void
 weft_mpi_program_count_call (WeftMpiProgram *program, WeftMpiCallKind kind, const char *name,
                              guint64 arguments)
 {
-  if (G_UNLIKELY (program->history.n_calls == 0))
-    atomic_store_explicit (&program->protocol->is_used, TRUE, memory_order_relaxed);
   if (!is_broken (program))
-    weft_mpi_history_add (&program->history, kind, name, arguments);
+    weft_mpi_history_add (&program->history, &program->protocol->samples_lock, kind, name,
+                          arguments);
 }
 
 void

@@ -8,8 +8,9 @@
  * receives.
  *
  * Ranks that differ cannot hang. The oldest endpoint that is stuck sends its peer a claim, and the
- * peer checks whether it has the other endpoint. A rank that finds a mismatch leaves, and tells all
- * others to. Rank 0 then compares their histories, and sends its verdict. */
+ * peer checks whether it has the other endpoint. A rank that makes no call for a while sends its
+ * neighbours its last hashes. A rank that finds a mismatch leaves, and tells all others to. Rank 0
+ * then compares their histories, and sends its verdict. */
 
 #pragma once
 
@@ -61,6 +62,8 @@ typedef enum {
   /* From an endpoint that is stuck. */
   WEFT_MPI_PACKET_CLAIM_SEND,
   WEFT_MPI_PACKET_CLAIM_RECEIVE,
+  /* With a WeftMpiPosition. */
+  WEFT_MPI_PACKET_POSITION,
   /* One of these two ends the packets above. An alarm has the rank's agreements as its `number`,
    * and as its `call` one by which the ranks differ, or 0. */
   WEFT_MPI_PACKET_LEAVE,
@@ -94,7 +97,9 @@ typedef struct {
   /* Under the MPI lock. */
   GQueue outbox;
   guint n_packets_in_flight;
-  gboolean has_left;    /* with all its endpoints ended */
+  gboolean has_left;     /* with all its endpoints ended */
+  gboolean has_answered; /* with a leave or an alarm */
+  WeftMpiTraffic traffic;
   guint64 granted_to;   /* the last grant that it was sent */
   guint64 granted_from; /* the last one that it has sent */
 } WeftMpiPeer;
@@ -105,8 +110,10 @@ struct WeftMpiProtocol {
   /* Every endpoint's operation reads it, under an engine that has no workers. */
   WeftVar *endpoints_var;
 
-  /* The history is constant once the rank is broken, and has been seen in a wait or in no call. */
+  /* The history is constant once the rank is broken, and has been seen in a wait or in no call.
+   * Its samples may be read at any time under the MPI lock and the lock of the samples. */
   const WeftMpiHistory *history;
+  pthread_mutex_t samples_lock;
   atomic_bool is_in_call, is_waiting;
 
   atomic_bool is_used;             /* until then few polls look for packets */
@@ -126,9 +133,13 @@ struct WeftMpiProtocol {
   GHashTable *early;   /* packets that have come before their endpoints, by id */
   GQueue ended;
   guint n_requests;
+  guint n_payloads;  /* among those */
   gboolean is_busy;  /* it counts as one transfer in flight, so that it is polled */
   gint64 next_check; /* for stuck endpoints */
   GQueue claims;     /* of calls that this rank has not ended yet */
+  WeftMpiPosition own_position;
+  gint64 position_due;          /* when to send that, or 0 if it has been sent */
+  WeftMpiPosition positions[2]; /* the last of the previous and of the next rank */
   guint n_unused_polls;
   gboolean is_closing;
   gboolean has_sent_history;
@@ -196,5 +207,6 @@ gboolean weft_mpi_mismatch_is_settled (const WeftMpiProtocol *protocol);
 /* Has this rank leave, @at_once or when its endpoints have ended. */
 void weft_mpi_mismatch_begin_to_close (WeftMpiProtocol *protocol, gboolean at_once);
 
-/* After an alarm: waits for all ranks, and gives the error that they all give. */
+/* After an alarm: waits for all ranks, and gives the error that they all give. If one does not
+ * answer, the error names that rank instead. */
 GError *weft_mpi_mismatch_conclude (WeftMpiProtocol *protocol);

@@ -38,6 +38,7 @@ weft_mpi_protocol_new (WeftMpiComm *comm)
   protocol->peers = weft_mpi_alloc (comm->size * sizeof (WeftMpiPeer));
   protocol->waiting = g_hash_table_new (hash_id, is_same_id);
   protocol->early = g_hash_table_new_full (hash_id, is_same_id, NULL, g_free);
+  pthread_mutex_init (&protocol->samples_lock, NULL);
   return protocol;
 }
 
@@ -49,6 +50,7 @@ weft_mpi_protocol_free (WeftMpiProtocol *protocol)
   weft_mpi_comparison_clear (&protocol->comparison);
   g_hash_table_unref (protocol->waiting);
   g_hash_table_unref (protocol->early);
+  pthread_mutex_destroy (&protocol->samples_lock);
   g_free (protocol->verdict);
   g_free (protocol->peers);
   g_free (protocol);
@@ -57,6 +59,10 @@ weft_mpi_protocol_free (WeftMpiProtocol *protocol)
 GError *
 weft_mpi_protocol_new_error (WeftMpiProtocol *protocol)
 {
+  GError *deadlock = weft_mpi_comm_check_deadlock (protocol->comm);
+
+  if (deadlock != NULL)
+    return deadlock;
   if (!atomic_load_explicit (&protocol->differs, memory_order_relaxed))
     return g_error_new_literal (WEFT_MPI_ERROR, WEFT_MPI_ERROR_CLOSED,
                                 "A rank has finalised MPI before its messages had ended");
@@ -262,9 +268,15 @@ weft_mpi_protocol_has_started (WeftMpiProtocol *protocol)
 }
 
 gboolean
+weft_mpi_protocol_is_used (WeftMpiProtocol *protocol)
+{
+  return atomic_load_explicit (&protocol->is_used, memory_order_relaxed);
+}
+
+gboolean
 weft_mpi_protocol_poll (WeftMpiProtocol *protocol)
 {
-  if (!atomic_load_explicit (&protocol->is_used, memory_order_relaxed) &&
+  if (!weft_mpi_protocol_is_used (protocol) &&
       ++protocol->n_unused_polls % UNUSED_POLLS_PER_PROBE != 0)
     return FALSE;
 
@@ -295,4 +307,35 @@ weft_mpi_protocol_take_ended (WeftMpiProtocol *protocol)
     pthread_mutex_unlock (&comm->queue_lock);
   }
   return ended;
+}
+
+WeftMpiTraffic
+weft_mpi_protocol_count (const WeftMpiProtocol *protocol, int peer)
+{
+  return protocol->peers[peer].traffic;
+}
+
+gboolean
+weft_mpi_protocol_list_waits (const WeftMpiProtocol *protocol, GArray *waits)
+{
+  WeftMpiComm *comm = protocol->comm;
+  g_autofree guint64 *first_calls = weft_mpi_alloc (comm->size * sizeof (guint64));
+  GHashTableIter iterator;
+
+  g_hash_table_iter_init (&iterator, protocol->waiting);
+  for (gpointer key; g_hash_table_iter_next (&iterator, &key, NULL);) {
+    const WeftMpiEndpoint *endpoint = key;
+    guint64 *call = &first_calls[endpoint->id.peer];
+
+    *call = *call != 0 ? MIN (*call, endpoint->call) : endpoint->call;
+  }
+
+  for (int rank = 0; rank < comm->size; rank++) {
+    WeftMpiWait wait = { comm, WEFT_MPI_WAIT_DATA, rank, first_calls[rank] };
+
+    if (wait.number != 0)
+      g_array_append_val (waits, wait);
+  }
+  /* Under a blocking engine a send ends only when its packet has gone. */
+  return protocol->n_payloads > 0 || (comm->is_blocking && protocol->n_requests > 0);
 }

@@ -1,0 +1,337 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Ranks that wait for each other, and ranks that only seem to. */
+
+#include "words.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In milliseconds. It is time for several searches. */
+#define DELAY 150
+
+static void
+expect_deadlock (gboolean has_succeeded, const char *pattern)
+{
+  expect_refusal (has_succeeded, WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH, pattern);
+}
+
+static void
+expect_stuck (Fixture *f, WeftBuffer *buffer, const char *pattern)
+{
+  expect_failure (f, buffer, WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH, pattern);
+}
+
+static WeftMpiComm *
+new_comm (Fixture *f, MPI_Comm ranks)
+{
+  WeftMpiComm *comm = weft_mpi_comm_new (f->engine, ranks, &last_error);
+
+  OK (comm != NULL);
+  return comm;
+}
+
+/* After a deadlock the push fails, and before it the transfer. */
+static void
+expect_no_transfer (Fixture *f, gboolean is_pushed, WeftBuffer *buffer, const char *pattern)
+{
+  if (is_pushed)
+    expect_stuck (f, buffer, pattern);
+  else
+    expect_deadlock (is_pushed, pattern);
+}
+
+static void
+test_wait_against_receive (Fixture *f)
+{
+  const char *pattern =
+      "*Deadlock: rank 0 waits for rank 1 in call 3; rank 1 waits for a buffer from rank 0";
+  WeftBuffer *buffer = new_ints (f, SMALL, 5);
+
+  weft_data_free (new_filled (f, FEW_WORDS, 0, 1));
+  MPI_Barrier (MPI_COMM_WORLD);
+  if (f->rank == 1) {
+    OK (weft_mpi_receive (f->comm, buffer, 0, &last_error));
+    expect_stuck (f, buffer, pattern);
+    expect_first (buffer, 5);
+  }
+  expect_deadlock (weft_mpi_wait_all (f->comm, &last_error), pattern);
+  expect_deadlock (weft_mpi_send (f->comm, buffer, 0, &last_error), pattern);
+  expect_deadlock (weft_mpi_drop_copies (f->comm, NULL, &last_error), pattern);
+
+  restart (f, NULL, NULL);
+  expect_in_step (f);
+}
+
+/* Rank 1 has made a call less, so it never sends the value that rank 0 waits for. */
+static void
+test_value_against_send (Fixture *f)
+{
+  g_autoptr (WeftData) x = new_filled (f, FEW_WORDS, 1, 1);
+  WeftBuffer *buffer = new_ints (f, LARGE, 0);
+  Sum use = { .names_rank = TRUE, .uses = { { x, READ } } };
+
+  if (f->rank > 1)
+    OK (try_sum (f, use, &last_error));
+  MPI_Barrier (MPI_COMM_WORLD);
+  if (f->rank == 0) {
+    OK (try_sum (f, use, &last_error));
+    expect_deadlock (weft_engine_wait_all (f->engine, &last_error), "*Deadlock: *");
+  } else if (f->rank == 1) {
+    OK (weft_mpi_send (f->comm, buffer, 0, &last_error));
+    expect_deadlock (weft_engine_wait_all (f->engine, &last_error),
+                     "send: Deadlock: *in call 3; rank 1 waits for rank 0 to receive a buffer");
+  }
+  MPI_Barrier (MPI_COMM_WORLD);
+  expect_deadlock (weft_mpi_wait_all (f->comm, &last_error), "Deadlock: *");
+}
+
+static void
+test_ring_of_receives (Fixture *f)
+{
+  WeftBuffer *buffer = new_ints (f, SMALL, 0);
+
+  OK (weft_mpi_receive (f->comm, buffer, f->next, &last_error));
+  expect_stuck (f, buffer,
+                "receive: Deadlock: rank 0 waits for a buffer from rank 1; rank 1 waits for a "
+                "buffer from rank 2; *from rank 0");
+}
+
+/* The other ranks are in a barrier, and have no part in it. */
+static void
+test_both_send (Fixture *f)
+{
+  if (f->rank < 2) {
+    OK (weft_mpi_send (f->comm, new_ints (f, LARGE, 0), 1 - f->rank, &last_error));
+    expect_deadlock (weft_engine_wait_all (f->engine, &last_error),
+                     "send: Deadlock: rank 0 waits for rank 1 to receive a buffer; *");
+  }
+  MPI_Barrier (MPI_COMM_WORLD);
+
+  /* They hear of it when they next need one of the two. */
+  if (f->rank >= 2) {
+    WeftBuffer *buffer = new_ints (f, SMALL, 0);
+
+    expect_no_transfer (f, weft_mpi_receive (f->comm, buffer, 0, &last_error), buffer,
+                        "*Deadlock: *");
+  }
+}
+
+static void
+test_collective_against_receive (Fixture *f)
+{
+  const char *pattern = "*Deadlock: rank 0 waits for the others in collective 1; rank 2 waits "
+                        "for a buffer from rank 0";
+  WeftBuffer *buffer = new_ints (f, SMALL, 0);
+
+  gboolean is_pushed =
+      f->rank == 2 ? weft_mpi_receive (f->comm, buffer, 0, &last_error)
+                   : weft_mpi_all_reduce (f->comm, buffer, buffer, MPI_INT, MPI_SUM, &last_error);
+  expect_no_transfer (f, is_pushed, buffer, pattern);
+}
+
+static void
+test_waits_on_two_communicators (Fixture *f)
+{
+  g_autoptr (WeftMpiComm) other = new_comm (f, MPI_COMM_WORLD);
+  WeftMpiComm *comms[] = { f->comm, other };
+
+  for (int i = 0; i < 2; i++)
+    expect_deadlock (weft_mpi_wait_all (comms[(i + (f->rank == 1)) % 2], &last_error),
+                     "Deadlock: rank 0 waits for rank 1 in call 1 on communicator 1; rank 1 waits "
+                     "for rank 0 in call 1 on communicator 2");
+}
+
+static void
+test_communicators_of_some_ranks (Fixture *f)
+{
+  WeftBuffer *buffer = new_ints (f, SMALL, 0);
+  MPI_Comm pair;
+
+  MPI_Comm_split (MPI_COMM_WORLD, f->rank == 1 || f->rank == 2, f->rank, &pair);
+
+  g_autoptr (WeftMpiComm) other = new_comm (f, pair);
+  MPI_Comm_free (&pair);
+
+  /* Rank 0 waits for rank 1, that for rank 2 in their pair, and that for rank 0. */
+  if (f->rank <= 2)
+    OK (weft_mpi_receive (f->rank == 1 ? other : f->comm, buffer, f->rank < 2, &last_error));
+  if (f->rank == 0 || f->rank == 2)
+    expect_stuck (f, buffer, "*; rank 0 waits for a buffer from rank 1 on communicator 2; *");
+
+  /* The pair's communicator is not rank 0's, and goes on working. */
+  if (f->rank == 2)
+    OK (weft_mpi_send (other, new_ints (f, SMALL, 9), 0, &last_error));
+  if (f->rank == 1)
+    expect_ints (f, buffer, 9, 1);
+  MPI_Barrier (MPI_COMM_WORLD);
+}
+
+static void
+test_frees_in_other_order (Fixture *f)
+{
+  MPI_Comm pair;
+
+  MPI_Comm_split (MPI_COMM_WORLD, f->rank < 2, f->rank, &pair);
+  if (f->rank < 2) {
+    WeftMpiComm *first = new_comm (f, pair), *second = new_comm (f, pair);
+
+    if (f->rank == 0)
+      g_test_expect_message ("Weft", G_LOG_LEVEL_WARNING,
+                             "Deadlock: rank 0 waits for the others in weft_mpi_comm_free() "
+                             "on communicator 2; rank 1 *on communicator 3");
+    weft_mpi_comm_free (f->rank == 0 ? first : second);
+    g_test_assert_expected_messages ();
+    weft_mpi_comm_free (f->rank == 0 ? second : first);
+  }
+  MPI_Comm_free (&pair);
+  expect_in_step (f);
+}
+
+/* It waits as a thread that serves sockets would, and has not called Weft before. */
+static void *
+send_late (void *data)
+{
+  Fixture *f = data;
+
+  poll (NULL, 0, DELAY);
+  OK (weft_mpi_send (f->comm, f->buffers->pdata[0], 1, &last_error));
+  return NULL;
+}
+
+static gboolean
+take_time (WeftRunContext *run, gpointer data, GError **error)
+{
+  g_usleep ((gulong) DELAY * 1000);
+  return TRUE;
+}
+
+/* Rank 0 waits for rank 1's answer to a buffer that it has not sent yet. */
+static void
+await_answer (Fixture *f, void (*send) (Fixture *f))
+{
+  WeftBuffer *question = new_ints (f, SMALL, 7 + f->rank), *answer = new_ints (f, SMALL, 0);
+
+  if (f->rank == 0) {
+    OK (weft_mpi_receive (f->comm, answer, 1, &last_error));
+    send (f);
+    expect_ints (f, answer, 7, 1);
+  } else if (f->rank == 1) {
+    OK (weft_mpi_receive (f->comm, question, 0, &last_error));
+    OK (weft_mpi_send (f->comm, question, 0, &last_error));
+  }
+  OK (weft_mpi_wait_all (f->comm, &last_error));
+}
+
+static void
+send_from_thread (Fixture *f)
+{
+  g_thread_unref (g_thread_new (NULL, send_late, f));
+}
+
+static void
+send_after_operation (Fixture *f)
+{
+  WeftOpDesc op = { .func = take_time, WEFT_WRITES (weft_buffer_get_var (f->buffers->pdata[0])) };
+
+  OK (weft_engine_push (f->engine, &op, &last_error));
+  OK (weft_mpi_send (f->comm, f->buffers->pdata[0], 1, &last_error));
+}
+
+static void
+send_after_time_out (Fixture *f)
+{
+  g_assert_false (weft_var_wait_timeout (weft_buffer_get_var (f->buffers->pdata[1]),
+                                         (gint64) DELAY * 1000, &last_error));
+  expect_refusal (FALSE, WEFT_ERROR, WEFT_ERROR_TIMED_OUT, "*");
+  OK (weft_mpi_send (f->comm, f->buffers->pdata[0], 1, &last_error));
+}
+
+static void
+test_slow_thread (Fixture *f)
+{
+  await_answer (f, send_from_thread);
+}
+
+static void
+test_slow_operation (Fixture *f)
+{
+  await_answer (f, send_after_operation);
+}
+
+static void
+test_wait_with_limit (Fixture *f)
+{
+  await_answer (f, send_after_time_out);
+}
+
+/* Reads the standard error up to the report's line, and then lets rank 1 go on. */
+static void *
+await_report (void *data)
+{
+  char text[4096] = "";
+  gsize length = 0;
+
+  while (strstr (text, " s.\n  rank 0 waits for rank 1 in call 2\n") == NULL) {
+    gssize n_read = read (*(int *) data, text + length, sizeof text - 1 - length);
+
+    g_assert_cmpint (n_read, >, 0);
+    length += n_read;
+  }
+  MPI_Send (NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  return NULL;
+}
+
+/* Rank 1 is in plain MPI, and has made no wrong call. */
+static void
+test_report (Fixture *f)
+{
+  int saved = dup (STDERR_FILENO), ends[2];
+  pthread_t reader;
+
+  restart_with (f, NULL, "WEFT_STALL_SECONDS", f->rank == 0 ? "1" : NULL);
+  g_assert_no_errno (pipe (ends));
+
+  OK (weft_mpi_drop_copies (f->comm, NULL, &last_error));
+  if (f->rank == 0) {
+    dup2 (ends[1], STDERR_FILENO);
+    pthread_create (&reader, NULL, await_report, ends);
+  } else if (f->rank == 1) {
+    MPI_Recv (NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+
+  gboolean is_over = weft_mpi_wait_all (f->comm, &last_error);
+  dup2 (saved, STDERR_FILENO);
+  OK (is_over);
+  if (f->rank == 0)
+    pthread_join (reader, NULL);
+  close (ends[0]);
+  close (ends[1]);
+  close (saved);
+}
+
+void
+add_deadlock_tests (void)
+{
+  g_autofree char *system_call = NULL;
+
+  add_test ("/deadlocks/none/slow-thread", ONE_ENGINE, test_slow_thread);
+  add_test ("/deadlocks/none/slow-operation", ONE_ENGINE, test_slow_operation);
+  add_test ("/deadlocks/none/wait-with-limit", ONE_ENGINE, test_wait_with_limit);
+  add_test ("/deadlocks/none/report", ONE_ENGINE, test_report);
+
+  /* Some sandboxes do not tell what a thread waits for. */
+  if (!g_file_get_contents ("/proc/self/syscall", &system_call, NULL, NULL))
+    return;
+
+  add_test ("/deadlocks/wait-against-receive", ANY_ENGINE, test_wait_against_receive);
+  add_test ("/deadlocks/value-against-send", ANY_ENGINE, test_value_against_send);
+  add_test ("/deadlocks/ring-of-receives", ANY_ENGINE, test_ring_of_receives);
+  add_test ("/deadlocks/both-send", ANY_ENGINE, test_both_send);
+  add_test ("/deadlocks/collective-against-receive", ANY_ENGINE, test_collective_against_receive);
+  add_test ("/deadlocks/waits-on-two-communicators", ANY_ENGINE, test_waits_on_two_communicators);
+  add_test ("/deadlocks/communicators-of-some-ranks", ANY_ENGINE, test_communicators_of_some_ranks);
+  add_test ("/deadlocks/frees-in-other-order", ANY_ENGINE, test_frees_in_other_order);
+}
