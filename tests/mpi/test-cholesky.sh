@@ -34,6 +34,17 @@ test_three_ranks_and_their_traces() {
   expect_match out '^  gemm +8 '
 }
 
+# Rank 1 is home to 20 of the 36 tiles of 8 KiB, and reads 16 of the others. It keeps 8 at most.
+test_one_column_bounds_the_copies() {
+  WEFT_TRACE=run.json "$here/launch.sh" 2 "$cholesky" --size 256 --tile 32 --rounds 1 \
+    --grid-rows 2 >out
+  expect_match out "$good_row"
+
+  local peak
+  peak=$(grep -oE '"used": ?[0-9]+' run.rank1.json | grep -oE '[0-9]+' | sort -n | tail -n 1)
+  ((peak > 20 * 8192 && peak < 30 * 8192)) || fail "a peak of $peak bytes"
+}
+
 test_failure_names_its_rank() {
   ! "$here/launch.sh" 2 "$cholesky" --size 100 --tile 8 --diagonal 3 --grid-rows 2 >out 2>&1 ||
     fail 'it factored an indefinite matrix'

@@ -11,14 +11,28 @@ typedef struct {
   Ranks ranks;
   WeftMpiComm *comm;
   int grid_rows;
+  gsize tile_size; /* of a whole one */
 } Grid;
+
+/* In a grid of one column, a rank needs the others' tiles one row at a time, and never again. With
+ * a budget of the longest row, its copies use the same memory over and over. */
+static gboolean
+bound_copies (Grid *grid, int row, gsize tile_size, GError **error)
+{
+  if (row == 0)
+    grid->tile_size = tile_size;
+  return row == 0 || grid->grid_rows != grid->ranks.size ||
+         weft_mpi_set_copy_budget (grid->comm, (guint64) (row + 1) * grid->tile_size, error);
+}
 
 static WeftData *
 new_tile (const Ranks *ranks, int row, int column, gsize size, GError **error)
 {
-  const Grid *grid = (const Grid *) ranks;
+  Grid *grid = (Grid *) ranks;
   int home = weft_mpi_block_cyclic (grid->comm, row, column, grid->grid_rows);
 
+  if (column == 0 && !bound_copies (grid, row, size, error))
+    return NULL;
   return weft_mpi_data_new (grid->comm, size, home, error);
 }
 
@@ -69,6 +83,7 @@ ranks_new_mpi (WeftEngine *engine, int grid_rows, GError **error)
 
   Grid grid = { { engine, rank, size, new_tile, is_home, push, wait_all, add_up, free_ranks },
                 g_steal_pointer (&comm),
-                grid_rows };
+                grid_rows,
+                0 };
   return g_memdup2 (&grid, sizeof grid);
 }
