@@ -7,6 +7,8 @@
 #include <cblas.h>
 #include <float.h>
 #include <math.h>
+#include <string.h>
+#include <sys/mman.h>
 
 /* Diagonally dominant, and so positive definite. */
 static double
@@ -69,11 +71,28 @@ find_residual (const Job *job)
   return residual;
 }
 
+/* The host of a virtual machine may take back huge pages that have been free for a few seconds, and
+ * their next use then costs a hundred times as much. Without this, a runtime's time would depend on
+ * how much memory the program before it has freed. */
+static void
+warm_free_memory (const Job *job)
+{
+  gsize size = sizeof (double) * job->n * job->n / 2 / job->n_ranks;
+  void *memory = mmap (NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  if (memory == MAP_FAILED)
+    g_error ("Not enough memory for a second matrix");
+  madvise (memory, size, MADV_HUGEPAGE);
+  memset (memory, 1, size);
+  munmap (memory, size);
+}
+
 void
 measure_cholesky (const Job *job)
 {
   openblas_set_num_threads (1);
   runtime.make_matrix (job);
+  warm_free_memory (job);
 
   double start = start_clock ();
   runtime.factor (job);
