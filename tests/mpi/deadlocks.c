@@ -315,15 +315,12 @@ test_report (Fixture *f)
 void
 add_deadlock_tests (void)
 {
-  g_autofree char *system_call = NULL;
-
   add_test ("/deadlocks/none/slow-thread", ONE_ENGINE, test_slow_thread);
   add_test ("/deadlocks/none/slow-operation", ONE_ENGINE, test_slow_operation);
   add_test ("/deadlocks/none/wait-with-limit", ONE_ENGINE, test_wait_with_limit);
   add_test ("/deadlocks/none/report", ONE_ENGINE, test_report);
 
-  /* Some sandboxes do not tell what a thread waits for. */
-  if (!g_file_get_contents ("/proc/self/syscall", &system_call, NULL, NULL))
+  if (!can_find_deadlocks ())
     return;
 
   add_test ("/deadlocks/wait-against-receive", ANY_ENGINE, test_wait_against_receive);

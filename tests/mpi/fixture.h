@@ -44,6 +44,9 @@ void add_polling_tests (void);
 void start_mpi (int *argc, char ***argv);
 void stop_mpi (void);
 
+/* Some sandboxes do not tell what a thread waits for. */
+gboolean can_find_deadlocks (void);
+
 /* The fixture frees the buffer. It holds @first, @first + 1 and so on. */
 WeftBuffer *new_ints (Fixture *f, gsize length, int first);
 

@@ -94,6 +94,8 @@ if 'train' in examples
   mpi_tests += {'training': ['test-train.sh', [examples['train']]]}
 endif
 
+subdir('manual')
+
 foreach name, entry : mpi_tests + home_tests
   test(
     name,

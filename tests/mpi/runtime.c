@@ -3,6 +3,8 @@
 #include "fixture.h"
 
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Open MPI leaves memory behind when it starts and ends, so leaks are looked for in between. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's */
@@ -41,4 +43,15 @@ stop_mpi (void)
   if (__lsan_do_leak_check != NULL)
     __lsan_do_leak_check ();
   MPI_Finalize ();
+}
+
+gboolean
+can_find_deadlocks (void)
+{
+  g_autofree char *system_call = NULL;
+  gpointer list;
+  size_t size;
+
+  return g_file_get_contents ("/proc/self/syscall", &system_call, NULL, NULL) &&
+         syscall (SYS_get_robust_list, 0, &list, &size) == 0;
 }
