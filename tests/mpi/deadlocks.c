@@ -65,6 +65,25 @@ test_wait_against_receive (Fixture *f)
   expect_in_step (f);
 }
 
+/* Whether the mismatch or the deadlock is found first, the waits tell where the calls differ. */
+static void
+test_mismatch_before_receive (Fixture *f)
+{
+  WeftBuffer *buffer = new_ints (f, SMALL, 0);
+
+  weft_data_free (new_words (f, FEW_WORDS, f->rank == 1));
+  MPI_Barrier (MPI_COMM_WORLD);
+  if (f->rank == 1) {
+    OK (weft_mpi_receive (f->comm, buffer, 0, &last_error));
+    expect_stuck (f, buffer, "receive: Deadlock: *");
+  }
+  expect_deadlock (weft_mpi_wait_all (f->comm, &last_error), "The ranks first differ in call 1: *");
+  if (f->rank == 0)
+    expect_no_transfer (f, weft_mpi_receive (f->comm, buffer, 1, &last_error), buffer,
+                        "*Deadlock: *");
+  MPI_Barrier (MPI_COMM_WORLD);
+}
+
 /* Rank 1 has made a call less, so it never sends the value that rank 0 waits for. */
 static void
 test_value_against_send (Fixture *f)
@@ -88,9 +107,12 @@ test_value_against_send (Fixture *f)
   expect_deadlock (weft_mpi_wait_all (f->comm, &last_error), "Deadlock: *");
 }
 
+/* The thread that looks for stalls has a timer, and must not count. */
 static void
 test_ring_of_receives (Fixture *f)
 {
+  restart_with (f, NULL, "WEFT_STALL_SECONDS", "100");
+
   WeftBuffer *buffer = new_ints (f, SMALL, 0);
 
   OK (weft_mpi_receive (f->comm, buffer, f->next, &last_error));
@@ -324,6 +346,7 @@ add_deadlock_tests (void)
     return;
 
   add_test ("/deadlocks/wait-against-receive", ANY_ENGINE, test_wait_against_receive);
+  add_test ("/deadlocks/mismatch-before-receive", ANY_ENGINE, test_mismatch_before_receive);
   add_test ("/deadlocks/value-against-send", ANY_ENGINE, test_value_against_send);
   add_test ("/deadlocks/ring-of-receives", ANY_ENGINE, test_ring_of_receives);
   add_test ("/deadlocks/both-send", ANY_ENGINE, test_both_send);

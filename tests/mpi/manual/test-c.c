@@ -4,6 +4,8 @@
 
 #include "../words.h"
 
+#define QUOTE(...) #__VA_ARGS__
+
 static WeftEngine *engine;
 
 static gboolean
@@ -79,12 +81,16 @@ test_mismatch (void)
   const Sum sums[] = { { "pull y", .uses = { { x, UPDATE }, { y, READ } } },
                        { "pull x", .rank = 1, .uses = { { y, UPDATE }, { x, READ } } } };
 
+  /* clang-format off */
+  const char *message =
+      QUOTE (The ranks first differ in call 6: rank 0 pushed "pull y", and rank 1 pushed "pull x");
+  /* clang-format on */
+
   OK (weft_mpi_wait_all (comm, &last_error));
   if (f.rank < 2) {
     OK (try_sum (&f, sums[f.rank], &last_error));
     expect_refusal (weft_mpi_wait_all (comm, &last_error), WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH,
-                    "The ranks first differ in call 6: rank 0 pushed \"pull y\", and rank 1 "
-                    "pushed \"pull x\"");
+                    message);
   }
   MPI_Barrier (MPI_COMM_WORLD);
   expect_refusal (weft_mpi_wait_all (comm, &last_error), WEFT_MPI_ERROR, WEFT_MPI_ERROR_MISMATCH,

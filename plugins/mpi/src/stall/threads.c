@@ -25,7 +25,7 @@
 #define DESCRIPTOR_WORDS 128
 
 /* They have timers, and call no code of the program's. */
-static const char *const service_names[] = { "weft-trace\n", "weft-watchdog\n" };
+static const char *const service_names[] = { "weft-trace-0\n", "weft-watchdog-0\n" };
 
 static const char *const mpi_libraries[] = { "libmpi.",      "libmpich.", "libopen-pal.",
                                              "libopen-rte.", "libpmix.",  "libucs.",

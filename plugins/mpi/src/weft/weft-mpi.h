@@ -18,7 +18,7 @@ typedef enum {
   WEFT_MPI_ERROR_FAILED,       /* MPI refused a call */
   WEFT_MPI_ERROR_THREAD_LEVEL, /* MPI's thread level is too low for the engine or the thread */
   WEFT_MPI_ERROR_REMOTE,       /* another rank has no data to give; the message says why */
-  WEFT_MPI_ERROR_MISMATCH,     /* the ranks disagree on a size, a collective or their calls */
+  WEFT_MPI_ERROR_MISMATCH,     /* the ranks disagree on a size or a call, or are in a deadlock */
   WEFT_MPI_ERROR_CLOSED,       /* a rank has freed the communicator, or MPI is finalised */
 } WeftMpiError;
 
@@ -53,9 +53,10 @@ WEFT_AVAILABLE_IN_1_0 int weft_mpi_comm_get_size (const WeftMpiComm *comm);
  * any context. The nth send to a rank meets that rank's nth receive from this one, and the nth
  * collective the nth of every rank. Any thread may call them, but calls that race have no order.
  *
- * A transfer fails, at a wait, with REMOTE, MISMATCH, CLOSED or FAILED.
+ * A transfer fails, at a wait, with REMOTE, MISMATCH, CLOSED or FAILED. After a deadlock between
+ * ranks, all that are pending on @comm and all later calls fail with MISMATCH.
  *
- * The call's own errors are CLOSED, THREAD_LEVEL, FORKED, and those of weft_engine_push() and
+ * The call's own errors are that, CLOSED, THREAD_LEVEL, FORKED, and those of weft_engine_push() and
  * weft_buffer_new(). A refused call still counts in the order, and the ranks that expect its data
  * get REMOTE: do not repeat it on this rank alone. */
 
