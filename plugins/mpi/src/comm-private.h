@@ -260,6 +260,8 @@ gboolean weft_mpi_messages_probe (WeftMpiMessages *messages);
 /* Tells each peer how many sends there were. has_left() is TRUE once all the peers' have come. */
 void weft_mpi_messages_leave (WeftMpiMessages *messages);
 gboolean weft_mpi_messages_has_left (const WeftMpiMessages *messages);
+/* Leaves, fails the receives at once, and drops whatever comes. */
+void weft_mpi_messages_abandon (WeftMpiMessages *messages);
 WeftMpiTraffic weft_mpi_messages_count (const WeftMpiMessages *messages, int peer);
 /* This and its likes below add to an array of WeftMpiWait. They give whether anything else is under
  * way, which will end with no further call on any rank. */

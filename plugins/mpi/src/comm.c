@@ -234,7 +234,7 @@ weft_mpi_comm_abandon (WeftMpiComm *comm, const char *text)
   pthread_mutex_unlock (&comm->queue_lock);
 
   weft_mpi_transfer_withdraw_all (comm, text);
-  weft_mpi_messages_leave (comm->messages);
+  weft_mpi_messages_abandon (comm->messages);
   weft_mpi_collectives_leave (comm->collectives);
   weft_mpi_protocol_break (comm->protocol);
 }

@@ -46,6 +46,7 @@ struct WeftMpiMessages {
   GPtrArray *claimed;
   guint n_fetching;
   gboolean is_leaving;
+  gboolean is_abandoned; /* no receive waits for its payload any more */
 };
 
 static guint
@@ -180,7 +181,7 @@ fail_if_never_sent (gpointer key, gpointer value, gpointer data)
   const WeftMpiMessages *messages = data;
   const WeftMpiMessageId *id = key;
 
-  if (id->number < messages->peers[id->rank].n_total_sends)
+  if (!messages->is_abandoned && id->number < messages->peers[id->rank].n_total_sends)
     return FALSE;
 
   g_set_error (weft_mpi_transfer_get_error_slot (value), WEFT_MPI_ERROR, WEFT_MPI_ERROR_CLOSED,
@@ -227,7 +228,8 @@ claim_if_unwanted (gpointer key, gpointer payload, gpointer data)
   WeftMpiMessages *messages = data;
   const WeftMpiMessageId *id = key;
 
-  if (!messages->is_leaving || id->number < messages->comm->counts[id->rank].n_receives)
+  if (!messages->is_abandoned &&
+      (!messages->is_leaving || id->number < messages->comm->counts[id->rank].n_receives))
     return FALSE;
   g_ptr_array_add (messages->claimed, payload);
   return TRUE;
@@ -336,6 +338,15 @@ weft_mpi_messages_leave (WeftMpiMessages *messages)
       weft_mpi_notices_end (comm->notices, rank);
   }
   g_hash_table_foreach_remove (messages->unexpected, claim_if_unwanted, messages);
+}
+
+void
+weft_mpi_messages_abandon (WeftMpiMessages *messages)
+{
+  messages->is_abandoned = TRUE;
+  g_hash_table_foreach_remove (messages->receivers, fail_if_never_sent, messages);
+  g_hash_table_foreach_remove (messages->unexpected, claim_if_unwanted, messages);
+  weft_mpi_messages_leave (messages);
 }
 
 gboolean
