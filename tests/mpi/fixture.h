@@ -44,7 +44,7 @@ void add_polling_tests (void);
 void start_mpi (int *argc, char ***argv);
 void stop_mpi (void);
 
-/* Some sandboxes do not tell what a thread waits for. */
+/* Some sandboxes do not tell what a thread waits for, and a sanitizer hides who started it. */
 gboolean can_find_deadlocks (void);
 
 /* The fixture frees the buffer. It holds @first, @first + 1 and so on. */

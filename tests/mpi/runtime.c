@@ -52,6 +52,7 @@ can_find_deadlocks (void)
   gpointer list;
   size_t size;
 
-  return g_file_get_contents ("/proc/self/syscall", &system_call, NULL, NULL) &&
+  return __lsan_enable == NULL &&
+         g_file_get_contents ("/proc/self/syscall", &system_call, NULL, NULL) &&
          syscall (SYS_get_robust_list, 0, &list, &size) == 0;
 }

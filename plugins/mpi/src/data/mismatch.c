@@ -14,6 +14,8 @@
 
 #include <string.h>
 
+#define CHECKS_TO_CLAIM 2
+
 /* All in microseconds. */
 #define CHECK_INTERVAL 5000
 
@@ -151,7 +153,7 @@ claim_if_stuck (WeftMpiProtocol *protocol)
 
   pthread_mutex_lock (&protocol->comm->queue_lock);
   WeftMpiEndpoint *oldest = g_queue_peek_head (&protocol->pending);
-  if (oldest != NULL && oldest->is_started && ++oldest->n_checks == 2) {
+  if (oldest != NULL && oldest->is_started && ++oldest->n_checks == CHECKS_TO_CLAIM) {
     WeftMpiHeader header = { oldest->id.is_send ? WEFT_MPI_PACKET_CLAIM_SEND
                                                 : WEFT_MPI_PACKET_CLAIM_RECEIVE,
                              oldest->id.number, oldest->call, oldest->hash };
@@ -167,6 +169,17 @@ claim_if_stuck (WeftMpiProtocol *protocol)
 
   if (claim != NULL)
     weft_mpi_packet_send (protocol, claim);
+}
+
+gboolean
+weft_mpi_mismatch_will_claim (const WeftMpiProtocol *protocol)
+{
+  pthread_mutex_lock (&protocol->comm->queue_lock);
+  const WeftMpiEndpoint *oldest =
+      protocol->pending.head != NULL ? protocol->pending.head->data : NULL;
+  gboolean result = oldest != NULL && oldest->is_started && oldest->n_checks < CHECKS_TO_CLAIM;
+  pthread_mutex_unlock (&protocol->comm->queue_lock);
+  return result && !protocol->has_left;
 }
 
 /* Of two ranks, only the one with more calls can compare. So each tells the other. */

@@ -202,6 +202,7 @@ void weft_mpi_mismatch_raise (WeftMpiProtocol *protocol, guint64 call);
 /* Takes a claim, or a packet of any later kind. */
 void weft_mpi_mismatch_take (WeftMpiProtocol *protocol, WeftMpiPacket *packet);
 void weft_mpi_mismatch_poll (WeftMpiProtocol *protocol);
+gboolean weft_mpi_mismatch_will_claim (const WeftMpiProtocol *protocol);
 gboolean weft_mpi_mismatch_is_settled (const WeftMpiProtocol *protocol);
 
 /* Has this rank leave, @at_once or when its endpoints have ended. */
