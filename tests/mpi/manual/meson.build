@@ -3,6 +3,9 @@
 manual_c = executable('test-c', 'test-c.c', dependencies: fixture_dep)
 mpi_tests += {'manual in C': ['launch.sh', ['3', manual_c]]}
 
+# test-shell.sh compiles it as the manual does. This is for the checkers.
+executable('sum', 'sum.c', dependencies: weft_mpi_dep, build_by_default: false)
+
 # The rest is slow to compile, or compiles without the sanitizer's flags.
 if get_option('b_sanitize') != 'none'
   subdir_done()

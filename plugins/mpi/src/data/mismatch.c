@@ -24,7 +24,7 @@
 
 /* How long a wait goes on for a verdict while no further rank answers. A rank with no progress
  * thread answers only inside Weft's calls. */
-#define VERDICT_PATIENCE (2 * G_USEC_PER_SEC)
+#define VERDICT_PATIENCE ((gint64) 2 * G_USEC_PER_SEC)
 
 static void
 send_to_all (WeftMpiProtocol *protocol, WeftMpiHeader header, const char *text)
