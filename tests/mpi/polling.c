@@ -8,8 +8,9 @@
 /* In microseconds, as the plugin has it. */
 #define CHAIN_AGE_TO_END 10000
 
-/* They take several times that long. */
-#define N_EXCHANGES 20000
+/* With a pause after each, they take several times that long. */
+#define N_EXCHANGES 50
+#define PAUSE 1000
 
 static guint64
 count_pushes (Fixture *f)
@@ -18,6 +19,13 @@ count_pushes (Fixture *f)
 
   OK (weft_engine_get_counters (f->engine, &n_pushes, WEFT_COUNTER_PUSHED + 1, &last_error));
   return n_pushes;
+}
+
+static gboolean
+pause_worker (WeftRunContext *run, gpointer data, GError **error)
+{
+  g_usleep (PAUSE);
+  return TRUE;
 }
 
 /* Rank 0 waits for a value, while exchanges with itself give every poll some progress. */
@@ -36,8 +44,13 @@ test_chain_ends (Fixture *f)
 
   if (f->rank == 0) {
     push_gate (f, buffers[0], &gate);
-    for (int i = 0; i < N_EXCHANGES; i++)
-      OK (weft_mpi_send_receive (f->comm, buffers[i % 2], 0, buffers[1 - i % 2], 0, &last_error));
+    for (int i = 0; i < N_EXCHANGES; i++) {
+      WeftBuffer *to = buffers[1 - i % 2];
+      WeftOpDesc op = { .func = pause_worker, WEFT_WRITES (weft_buffer_get_var (to)) };
+
+      OK (weft_mpi_send_receive (f->comm, buffers[i % 2], 0, to, 0, &last_error));
+      OK (weft_engine_push (f->engine, &op, &last_error));
+    }
 
     guint64 n_before = count_pushes (f);
     open_gate (&gate);
