@@ -1,16 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Ranks that wait for each other, and ranks that only seem to. */
+/* Ranks that wait for each other. */
 
 #include "words.h"
-
-#include <poll.h>
-#include <pthread.h>
-#include <string.h>
-#include <unistd.h>
-
-/* In milliseconds. It is time for several searches. */
-#define DELAY 150
 
 static void
 expect_deadlock (gboolean has_succeeded, const char *pattern)
@@ -212,136 +204,9 @@ test_frees_in_other_order (Fixture *f)
   expect_in_step (f);
 }
 
-/* It waits as a thread that serves sockets would, and has not called Weft before. */
-static void *
-send_late (void *data)
-{
-  Fixture *f = data;
-
-  poll (NULL, 0, DELAY);
-  OK (weft_mpi_send (f->comm, f->buffers->pdata[0], 1, &last_error));
-  return NULL;
-}
-
-static gboolean
-take_time (WeftRunContext *run, gpointer data, GError **error)
-{
-  g_usleep ((gulong) DELAY * 1000);
-  return TRUE;
-}
-
-/* Rank 0 waits for rank 1's answer to a buffer that it has not sent yet. */
-static void
-await_answer (Fixture *f, void (*send) (Fixture *f))
-{
-  WeftBuffer *question = new_ints (f, SMALL, 7 + f->rank), *answer = new_ints (f, SMALL, 0);
-
-  if (f->rank == 0) {
-    OK (weft_mpi_receive (f->comm, answer, 1, &last_error));
-    send (f);
-    expect_ints (f, answer, 7, 1);
-  } else if (f->rank == 1) {
-    OK (weft_mpi_receive (f->comm, question, 0, &last_error));
-    OK (weft_mpi_send (f->comm, question, 0, &last_error));
-  }
-  OK (weft_mpi_wait_all (f->comm, &last_error));
-}
-
-static void
-send_from_thread (Fixture *f)
-{
-  g_thread_unref (g_thread_new (NULL, send_late, f));
-}
-
-static void
-send_after_operation (Fixture *f)
-{
-  WeftOpDesc op = { .func = take_time, WEFT_WRITES (weft_buffer_get_var (f->buffers->pdata[0])) };
-
-  OK (weft_engine_push (f->engine, &op, &last_error));
-  OK (weft_mpi_send (f->comm, f->buffers->pdata[0], 1, &last_error));
-}
-
-static void
-send_after_time_out (Fixture *f)
-{
-  g_assert_false (weft_var_wait_timeout (weft_buffer_get_var (f->buffers->pdata[1]),
-                                         (gint64) DELAY * 1000, &last_error));
-  expect_refusal (FALSE, WEFT_ERROR, WEFT_ERROR_TIMED_OUT, "*");
-  OK (weft_mpi_send (f->comm, f->buffers->pdata[0], 1, &last_error));
-}
-
-static void
-test_slow_thread (Fixture *f)
-{
-  await_answer (f, send_from_thread);
-}
-
-static void
-test_slow_operation (Fixture *f)
-{
-  await_answer (f, send_after_operation);
-}
-
-static void
-test_wait_with_limit (Fixture *f)
-{
-  await_answer (f, send_after_time_out);
-}
-
-/* Reads the standard error up to the report's line, and then lets rank 1 go on. */
-static void *
-await_report (void *data)
-{
-  char text[4096] = "";
-  gsize length = 0;
-
-  while (strstr (text, " s.\n  rank 0 waits for rank 1 in call 2\n") == NULL) {
-    gssize n_read = read (*(int *) data, text + length, sizeof text - 1 - length);
-
-    g_assert_cmpint (n_read, >, 0);
-    length += n_read;
-  }
-  MPI_Send (NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
-  return NULL;
-}
-
-/* Rank 1 is in plain MPI, and has made no wrong call. */
-static void
-test_report (Fixture *f)
-{
-  int saved = dup (STDERR_FILENO), ends[2];
-  pthread_t reader;
-
-  restart_with (f, NULL, "WEFT_STALL_SECONDS", f->rank == 0 ? "1" : NULL);
-  g_assert_no_errno (pipe (ends));
-
-  OK (weft_mpi_drop_copies (f->comm, NULL, &last_error));
-  if (f->rank == 0) {
-    dup2 (ends[1], STDERR_FILENO);
-    pthread_create (&reader, NULL, await_report, ends);
-  } else if (f->rank == 1) {
-    MPI_Recv (NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  }
-
-  gboolean is_over = weft_mpi_wait_all (f->comm, &last_error);
-  dup2 (saved, STDERR_FILENO);
-  OK (is_over);
-  if (f->rank == 0)
-    pthread_join (reader, NULL);
-  close (ends[0]);
-  close (ends[1]);
-  close (saved);
-}
-
 void
 add_deadlock_tests (void)
 {
-  add_test ("/deadlocks/none/slow-thread", ONE_ENGINE, test_slow_thread);
-  add_test ("/deadlocks/none/slow-operation", ONE_ENGINE, test_slow_operation);
-  add_test ("/deadlocks/none/wait-with-limit", ONE_ENGINE, test_wait_with_limit);
-  add_test ("/deadlocks/none/report", ONE_ENGINE, test_report);
-
   if (!can_find_deadlocks ())
     return;
 

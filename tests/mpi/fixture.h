@@ -38,6 +38,7 @@ void add_home_tests (void);
 void add_home_failure_tests (void);
 void add_mismatch_tests (void);
 void add_deadlock_tests (void);
+void add_slow_rank_tests (void);
 void add_polling_tests (void);
 
 /* Only rank 0 keeps its standard output. The stop looks for leaks. */

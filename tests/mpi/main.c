@@ -70,6 +70,7 @@ main (int argc, char **argv)
   add_home_failure_tests ();
   add_mismatch_tests ();
   add_deadlock_tests ();
+  add_slow_rank_tests ();
   add_polling_tests ();
   add_type_tests ();
 #ifdef ON_STAND_IN

@@ -32,6 +32,7 @@ mpi_suite = executable(
   'mismatches.c',
   'order.c',
   'polling.c',
+  'slow-ranks.c',
   'types.c',
   dependencies: [fixture_dep, gpu_part_dep],
 )
@@ -107,6 +108,7 @@ foreach name, entry : mpi_tests + home_tests
     protocol: 'tap',
     # Ranks that poll leave little of the cores to other tests, and get little from them.
     is_parallel: false,
+    priority: -1,
     timeout: 300,
   )
 endforeach

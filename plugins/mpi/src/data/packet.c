@@ -44,7 +44,6 @@ on_payload_moved (gpointer data, int code)
   WeftMpiEndpoint *endpoint = data;
 
   endpoint->protocol->n_requests--;
-  endpoint->protocol->n_payloads--;
   g_queue_push_tail_link (&endpoint->protocol->ended, &endpoint->link);
 }
 
@@ -87,7 +86,6 @@ post (WeftMpiPacket *packet)
     WeftMpiEndpoint *sender = g_steal_pointer (&packet->sender);
     g_auto (WeftMpiBytes) bytes = weft_mpi_bytes_describe (sender->size);
 
-    protocol->n_payloads++;
     MPI_Isend (sender->memory, bytes.count, bytes.type, packet->id.peer, TAG_PAYLOAD, ranks,
                add_request (protocol, on_payload_moved, sender));
   }
@@ -139,7 +137,6 @@ on_discarded (gpointer data, int code)
   g_autofree Discarded *discarded = data;
 
   discarded->protocol->n_requests--;
-  discarded->protocol->n_payloads--;
 }
 
 void
@@ -154,7 +151,6 @@ weft_mpi_payload_receive (WeftMpiProtocol *protocol, const WeftMpiPacket *announ
     discarded = weft_mpi_alloc (sizeof *discarded + size);
     discarded->protocol = protocol;
   }
-  protocol->n_payloads++;
   MPI_Irecv (endpoint != NULL ? endpoint->memory : discarded->bytes, bytes.count, bytes.type,
              announcement->id.peer, TAG_PAYLOAD, protocol->comm->managed,
              endpoint != NULL ? add_request (protocol, on_payload_moved, endpoint)

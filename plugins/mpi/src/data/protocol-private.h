@@ -133,7 +133,6 @@ struct WeftMpiProtocol {
   GHashTable *early;   /* packets that have come before their endpoints, by id */
   GQueue ended;
   guint n_requests;
-  guint n_payloads;  /* among those */
   gboolean is_busy;  /* it counts as one transfer in flight, so that it is polled */
   gint64 next_check; /* for stuck endpoints */
   GQueue claims;     /* of calls that this rank has not ended yet */

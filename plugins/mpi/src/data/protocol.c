@@ -336,8 +336,7 @@ weft_mpi_protocol_list_waits (const WeftMpiProtocol *protocol, GArray *waits)
     if (wait.number != 0)
       g_array_append_val (waits, wait);
   }
-  /* Under a blocking engine a send ends only when its packet has gone. A claim may show a mismatch,
-   * which is better than a deadlock: it leaves the transfers of buffers alone. */
-  return protocol->n_payloads > 0 || (comm->is_blocking && protocol->n_requests > 0) ||
-         weft_mpi_mismatch_will_claim (protocol);
+  /* A send may end only when its packet has gone, or one before it in the outbox. A claim may show
+   * a mismatch, which is better than a deadlock: it leaves the transfers of buffers alone. */
+  return protocol->n_requests > 0 || weft_mpi_mismatch_will_claim (protocol);
 }

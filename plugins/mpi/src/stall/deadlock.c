@@ -88,24 +88,29 @@ pass_to_next_voter (WeftMpiComm *comm, const Token *token)
     pass (comm, peer, token);
 }
 
+static gboolean
+is_vote (const WeftMpiWait *wait)
+{
+  return wait->kind == WEFT_MPI_WAIT_COLLECTIVE || wait->kind == WEFT_MPI_WAIT_LEAVE;
+}
+
 static void
 ask (const WeftMpiStall *stall, const WeftMpiWait *wait, Token *token)
 {
   WeftMpiComm *comm = wait->comm;
-  gboolean is_vote = wait->kind == WEFT_MPI_WAIT_COLLECTIVE || wait->kind == WEFT_MPI_WAIT_LEAVE;
   g_autofree char *text = weft_mpi_stall_describe (stall, wait);
 
   if (strlen (token->text) + strlen (text) + sizeof "; " <= sizeof token->text) {
     g_strlcat (token->text, token->text[0] != '\0' ? "; " : "Deadlock: ", sizeof token->text);
     g_strlcat (token->text, text, sizeof token->text);
   }
-  token->purpose = is_vote ? ASK_FOR_VOTE : ASK_FOR_MESSAGE;
+  token->purpose = is_vote (wait) ? ASK_FOR_VOTE : ASK_FOR_MESSAGE;
   token->asker = comm->rank;
   token->vote = wait->number;
 
   pthread_mutex_lock (&comm->mpi_lock);
   if (weft_mpi_stall_lasts (stall)) {
-    if (is_vote) {
+    if (is_vote (wait)) {
       pass_to_next_voter (comm, token);
     } else {
       token->traffic = count_traffic (comm, wait->peer);
@@ -192,6 +197,20 @@ holds_up_asker (WeftMpiComm *comm, const Token *token)
   return result;
 }
 
+/* If the token of each voter went round to the late rank, their traffic would be quadratic. So a
+ * voter that waits for nothing else drops those from higher ids: its own asks the same. */
+static gboolean
+asks_the_same (WeftMpiStall *stall, const WeftMpiComm *comm, const Token *token)
+{
+  if (token->purpose != ASK_FOR_VOTE || get_process_id () >= token->visits[0].process ||
+      !weft_mpi_stall_check_blocked (stall) || stall->waits->len > 1)
+    return FALSE;
+
+  const WeftMpiWait *wait = &g_array_index (stall->waits, WeftMpiWait, 0);
+
+  return wait->comm == comm && is_vote (wait) && wait->number == token->vote;
+}
+
 static void
 take (WeftMpiStall *stall, guint32 comm_index, Token *token)
 {
@@ -202,7 +221,8 @@ take (WeftMpiStall *stall, guint32 comm_index, Token *token)
   while (index < token->n_visits && token->visits[index].process != process)
     index++;
 
-  if ((token->purpose != ANSWER && !holds_up_asker (comm, token)) ||
+  if (asks_the_same (stall, comm, token) ||
+      (token->purpose != ANSWER && !holds_up_asker (comm, token)) ||
       process < token->visits[0].process ||
       (index < token->n_visits && token->visits[index].epoch != stall->epoch) ||
       !weft_mpi_stall_check_blocked (stall))

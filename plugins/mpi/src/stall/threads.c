@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -23,6 +24,12 @@
 /* glibc's descriptor of a thread has its start function within this many words after its list of
  * robust mutexes. */
 #define DESCRIPTOR_WORDS 128
+
+/* It has the thread's id within this many bytes before that list. */
+#define ID_DISTANCE 32
+
+/* The C library's frames for a sleep take less than this, so the caller's address is within it. */
+#define SLEEP_FRAME_WORDS 48
 
 /* They have timers, and call no code of the program's. */
 static const char *const service_names[] = { "weft-trace-0\n", "weft-watchdog-0\n" };
@@ -54,15 +61,10 @@ read_text (long thread, const char *name, char *text, gsize size)
   read_at (path, 0, text, size - 1);
 }
 
-static gboolean
-is_thread (long id)
-{
-  return syscall (SYS_tgkill, getpid (), id, 0) == 0;
-}
-
 typedef struct {
   long number; /* -1 if the thread is not asleep in one */
-  guint64 arguments[4];
+  guint64 arguments[6];
+  guint64 stack;
 } SystemCall;
 
 static SystemCall
@@ -77,19 +79,8 @@ read_system_call (long thread)
     call.number = strtol (next, &next, 10);
   for (gsize i = 0; i < G_N_ELEMENTS (call.arguments); i++)
     call.arguments[i] = strtoull (next, &next, 16);
+  call.stack = strtoull (next, &next, 16);
   return call;
-}
-
-/* The arguments of futex() are an address, an operation, a value and a time limit. Another process
- * could raise a shared futex, except that of a join, whose value is the awaited thread. */
-static gboolean
-needs_another_thread (long thread, const SystemCall *call)
-{
-  if (call->number != SYS_futex)
-    return FALSE;
-  if (call->arguments[3] != 0)
-    return weft_mpi_stall_holds_up_thread ((pid_t) thread);
-  return (call->arguments[1] & FUTEX_PRIVATE_FLAG) != 0 || is_thread ((pid_t) call->arguments[2]);
 }
 
 static gboolean
@@ -157,6 +148,48 @@ is_left_out (long thread, const GArray *pollers)
   return was_started_by_mpi (thread);
 }
 
+/* A join waits on a word of the thread's descriptor, just before its list of robust mutexes. A
+ * thread that is left out may end by itself. */
+static gboolean
+is_join (const SystemCall *call, const GArray *pollers)
+{
+  pid_t awaited = (pid_t) call->arguments[2];
+  gpointer robust_list;
+  size_t size;
+
+  return syscall (SYS_tgkill, getpid (), awaited, 0) == 0 &&
+         syscall (SYS_get_robust_list, awaited, &robust_list, &size) == 0 &&
+         (guintptr) robust_list - call->arguments[0] <= ID_DISTANCE &&
+         !is_left_out (awaited, pollers);
+}
+
+/* A call of MPI may sleep on a condition that one of MPI's threads raises. An address that is left
+ * over from an earlier call hides a deadlock, and Weft's workers have many. So it looks only at the
+ * kind of futex that glibc's conditions use, and Weft's own sleeps do not. */
+static gboolean
+was_called_by_mpi (const SystemCall *call)
+{
+  guintptr words[DESCRIPTOR_WORDS] = { 0 };
+
+  return (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+         (!read_at ("/proc/self/mem", (off_t) call->stack, words,
+                    SLEEP_FRAME_WORDS * sizeof words[0]) ||
+          dl_iterate_phdr (points_into_mpi, words));
+}
+
+/* The arguments of futex() are an address, an operation, a value and a time limit. Another process
+ * could raise a shared futex, except that of a join. */
+static gboolean
+needs_another_thread (long thread, const SystemCall *call, const GArray *pollers)
+{
+  if (call->number != SYS_futex)
+    return FALSE;
+  if (call->arguments[3] != 0)
+    return weft_mpi_stall_holds_up_thread ((pid_t) thread);
+  return (call->arguments[1] & FUTEX_PRIVATE_FLAG) != 0 ? !was_called_by_mpi (call)
+                                                        : is_join (call, pollers);
+}
+
 /* Adds to @sum how often @thread has gone to sleep. */
 static gboolean
 count_sleeps (long thread, guint64 *sum)
@@ -177,8 +210,9 @@ check_thread (long thread, const GArray *pollers, guint64 *sum)
 {
   SystemCall call = read_system_call (thread);
 
-  return call.number >= 0 && (is_left_out (thread, pollers) ||
-                              (needs_another_thread (thread, &call) && count_sleeps (thread, sum)));
+  return call.number >= 0 &&
+         (is_left_out (thread, pollers) ||
+          (needs_another_thread (thread, &call, pollers) && count_sleeps (thread, sum)));
 }
 
 static gboolean
@@ -200,6 +234,26 @@ survey (const GArray *pollers, guint64 *sum)
   return are_blocked;
 }
 
+/* A handler may post a semaphore. Those for the signals that end a process are taken to end it. */
+static gboolean
+may_be_woken_by_signal (void)
+{
+  static const int ending[] = { SIGABRT, SIGBUS,  SIGFPE, SIGHUP,  SIGILL,  SIGINT,
+                                SIGPIPE, SIGQUIT, SIGSYS, SIGSEGV, SIGTERM, SIGTRAP };
+  struct sigaction action;
+  sigset_t is_ending;
+
+  sigemptyset (&is_ending);
+  for (gsize i = 0; i < G_N_ELEMENTS (ending); i++)
+    sigaddset (&is_ending, ending[i]);
+  for (int number = 1; number < NSIG; number++) {
+    if (!sigismember (&is_ending, number) && sigaction (number, NULL, &action) == 0 &&
+        action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+      return TRUE;
+  }
+  return FALSE;
+}
+
 /* A thread may wake one that has been looked at, and then sleep itself. Equal sums show that none
  * has run between two surveys. */
 gboolean
@@ -207,5 +261,6 @@ weft_mpi_threads_are_blocked (const GArray *pollers)
 {
   guint64 before = 0, after = 0;
 
-  return survey (pollers, &before) && survey (pollers, &after) && before == after;
+  return !may_be_woken_by_signal () && survey (pollers, &before) && survey (pollers, &after) &&
+         before == after;
 }
