@@ -5,6 +5,7 @@
 #include "base/fail-private.h"
 #include "base/sanitizer-private.h"
 #include "engine/engine-private.h"
+#include "scheduler/scheduler-private.h"
 #include "trace/trace-private.h"
 #include "tracker/scan-private.h"
 #include "tracker/wait-private.h"
@@ -88,7 +89,8 @@ note_if_ready (WeftOp *op, gpointer has_ready)
   *(gboolean *) has_ready |= weft_op_is_ready (op);
 }
 
-/* With an operation that is ready, the waiter's timer may yet start a thread for it, or run it. */
+/* With an operation that is ready, the waiter's timer may yet start a thread for it. In an engine
+ * without workers it may do more, such as resume a guest. */
 gboolean
 weft_engine_holds_up_thread (WeftEngine *engine, int thread)
 {
@@ -98,7 +100,7 @@ weft_engine_holds_up_thread (WeftEngine *engine, int thread)
   WeftTracker *tracker = get_tracker (engine, NULL);
   gboolean has_ready = FALSE;
 
-  if (tracker == NULL || !waits_without_limit (tracker, (guint32) thread))
+  if (!weft_engine_has_scheduler (engine) || !waits_without_limit (tracker, (guint32) thread))
     return FALSE;
 
   weft_var_store_enter (&tracker->vars);

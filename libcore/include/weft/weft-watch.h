@@ -50,10 +50,10 @@ WEFT_AVAILABLE_IN_1_0 void weft_var_set_name (WeftVar *var, const char *name);
  * Errors: NOT_SUPPORTED. */
 WEFT_AVAILABLE_IN_1_0 char *weft_engine_describe_pending (WeftEngine *engine, GError **error);
 
-/* For a library that looks for deadlocks between processes: whether the thread with the kernel's id
- * @thread sleeps in a wait of @engine's that has no time limit, while no operation is ready. Such a
- * thread has a timer, but goes on only after a running operation has ended. The answer may be out
- * of date at once. Another kind of engine gives FALSE. */
+/* For a library that looks for deadlocks between processes: whether the thread whose gettid() is
+ * @thread is in a wait of @engine's that only another thread can end. Any thread may ask, and the
+ * answer may be out of date at once. It gives FALSE whenever it cannot be sure, as for an engine
+ * that is not made of a WeftPolicy. */
 WEFT_AVAILABLE_IN_1_1 gboolean weft_engine_holds_up_thread (WeftEngine *engine, int thread);
 
 /* Operations since the engine was made. The cleanup of a variable or an operator is one too. */

@@ -360,7 +360,7 @@ main (int argc, char **argv)
     { "/counters/other-engine", test_other_engine, .engine = "BareStandIn" },
     { "/pending/nothing", .run = test_nothing_pending },
     { "/pending/who-waits", .run = test_who_waits },
-    { "/pending/holds-up-thread", .run = test_holds_up_thread },
+    { "/pending/holds-up-thread", test_holds_up_thread, .needs = NEEDS_WORKERS },
     { "/pending/ready-holds-up-no-thread", .run = test_ready_holds_up_no_thread },
     { "/pending/duration-grows", .run = test_duration_grows },
     { "/pending/stuck-in-destroy", .run = test_stuck_in_destroy },
