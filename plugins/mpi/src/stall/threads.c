@@ -234,7 +234,8 @@ survey (const GArray *pollers, guint64 *sum)
   return are_blocked;
 }
 
-/* A handler may post a semaphore. Those for the signals that end a process are taken to end it. */
+/* A handler may post a semaphore. Those for the signals that end a process are taken to end it, and
+ * MPI's own wake no thread of the program's. */
 static gboolean
 may_be_woken_by_signal (void)
 {
@@ -247,8 +248,13 @@ may_be_woken_by_signal (void)
   for (gsize i = 0; i < G_N_ELEMENTS (ending); i++)
     sigaddset (&is_ending, ending[i]);
   for (int number = 1; number < NSIG; number++) {
-    if (!sigismember (&is_ending, number) && sigaction (number, NULL, &action) == 0 &&
-        action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+    if (sigismember (&is_ending, number) || sigaction (number, NULL, &action) != 0 ||
+        action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+      continue;
+
+    guintptr words[DESCRIPTOR_WORDS] = { (guintptr) action.sa_handler };
+
+    if (!dl_iterate_phdr (points_into_mpi, words))
       return TRUE;
   }
   return FALSE;
