@@ -14,7 +14,8 @@ foreach name, args : {
 endforeach
 
 loader_test = internal_test + {
-  'sources': [scratch, files('fake-module.c', 'search.c')],
+  'sources': [scratch, files('fake-module.c', 'linker-lock.c', 'search.c')],
+  'link_args': '-Wl,--wrap=dlopen,--wrap=dlclose',
   'export_dynamic': true,
   'depends': fake_modules,
 }
