@@ -31,3 +31,15 @@
 #define weft_counter_set(counter, value)                                                           \
   atomic_store_explicit (counter, value, memory_order_relaxed)
 #define weft_counter_add(counter, n) weft_counter_set (counter, weft_counter_get (counter) + (n))
+
+/* These are sequentially consistent: of two threads that each change one atomic and then read the
+ * other's, at least one sees the change. The last three give the old value, or whether it matched.
+ */
+#define weft_ordered_get(atomic) atomic_load_explicit (atomic, memory_order_seq_cst)
+#define weft_ordered_set(atomic, value) atomic_store_explicit (atomic, value, memory_order_seq_cst)
+#define weft_ordered_add(atomic, n) atomic_fetch_add_explicit (atomic, n, memory_order_seq_cst)
+#define weft_ordered_swap(atomic, value)                                                           \
+  atomic_exchange_explicit (atomic, value, memory_order_seq_cst)
+#define weft_ordered_replace(atomic, expected, value)                                              \
+  atomic_compare_exchange_strong_explicit (atomic, expected, value, memory_order_seq_cst,          \
+                                           memory_order_seq_cst)

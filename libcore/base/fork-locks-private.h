@@ -25,6 +25,10 @@ extern _Thread_local const WeftForkLocks *weft_held_fork_locks
  * libraries' handlers may then hold their locks. */
 extern _Thread_local guint weft_fork_handler_depth __attribute__ ((tls_model ("initial-exec")));
 
+/* How long a thread waits for another that may be held up by those handlers. LLVM's OpenMP runtime
+ * is locked by its own, and no thread that uses it can start or exit before the fork is over. */
+#define WEFT_TIME_INSIDE_FORK (200 * WEFT_MILLISECOND)
+
 /* In a child, while its forking thread is still in those handlers. */
 extern atomic_bool weft_child_is_in_handlers;
 

@@ -23,6 +23,9 @@ gboolean weft_thread_start (pthread_t *thread, const char *name, guint index,
 gboolean weft_thread_start_detached (const char *name, const WeftThreadTraits *traits,
                                      void *(*func) (void *), void *data);
 
+/* It is no cancellation point. Inside a fork's handlers it may give up, and detach the thread. */
+void weft_thread_join (pthread_t thread);
+
 /* Gives the calling thread a stack on which a signal's handler can run when its own has overflowed.
  * Returns that memory, or NULL if the thread has such a stack already or memory is out. */
 gpointer weft_thread_add_signal_stack (void);

@@ -3,8 +3,10 @@
 #include "base/thread-private.h"
 
 #include "base/callers-private.h"
+#include "base/cancellation-private.h"
 #include "base/exit-watch-private.h"
 #include "base/fail-private.h"
+#include "base/fork-locks-private.h"
 #include "base/process-state-private.h"
 #include "base/sanitizer-private.h"
 #include "base/thread-retry-private.h"
@@ -184,4 +186,19 @@ weft_thread_start_detached (const char *name, const WeftThreadTraits *traits,
                             void *(*func) (void *), void *data)
 {
   return weft_thread_start (NULL, name, 0, traits, func, data, NULL);
+}
+
+/* ThreadSanitizer sees the join, which orders the destructors of the thread's data. */
+void
+weft_thread_join (pthread_t thread)
+{
+  WEFT_DEFER_CANCELLATION;
+  WEFT_SANITIZER_SCOPE (WEFT_HIDE_ACCESSES);
+  gint64 deadline = g_get_real_time () * WEFT_MICROSECOND + WEFT_TIME_INSIDE_FORK;
+  struct timespec until = { .tv_sec = deadline / WEFT_SECOND, .tv_nsec = deadline % WEFT_SECOND };
+
+  if (weft_fork_handler_depth == 0)
+    pthread_join (thread, NULL);
+  else if (pthread_timedjoin_np (thread, NULL, &until) != 0)
+    pthread_detach (thread);
 }

@@ -46,7 +46,6 @@ typedef struct {
   guint32 n_accesses; /* that are counted */
   guint32 n_writes;
   guint32 read_offset; /* the accesses up to the last write */
-  guint16 writer_pool;
 } WeftVarEffect;
 
 /* For a variable that begins with a read, or that has commuting writes. */

@@ -78,7 +78,7 @@ weft_lane_offer (WeftReplay *replay, WeftLane *lane, WeftSlot *slot)
   token->epoch = replay->batch.record->epoch;
   weft_counter_set (&lane->slot, slot);
   ref_lane (replay, lane);
-  weft_slot_add_ready (slot, token);
+  weft_slot_add (slot, token);
   if (atomic_fetch_or_explicit (&lane->is_exhausted, FALSE, memory_order_acq_rel))
     take_token_back (replay, lane);
 }
@@ -139,7 +139,8 @@ run_burst (WeftLaneRunner *self, WeftLane *lane)
 
   if (n_run == 0 || self->must_return)
     return n_run > 0;
-  weft_worker_count_run (worker, n_run);
+  weft_counter_add (&worker->slot->n_foreign, n_run);
+  weft_worker_count_ops (worker, n_run);
   worker->should_leave &= replay->schedule->kind != WEFT_SCHEDULE_PARALLEL;
   self->must_return =
       worker->should_leave || (worker->wait != NULL && weft_wait_may_end (worker->wait));
@@ -170,7 +171,7 @@ spin_for_lane (WeftLaneRunner *self, WeftLane *lane, guint64 *n_others)
   guint n_busy = weft_pool_count_slots (pool, WEFT_SLOT_BUSY);
   guint n_vain_spins = weft_counter_get (&lane->n_vain_spins);
 
-  if (n_busy < 2 || n_busy > pool->tracker->engine->n_usable_cores || n_vain_spins > MAX_VAIN_SPINS)
+  if (n_busy < 2 || n_busy > pool->engine->n_usable_cores || n_vain_spins > MAX_VAIN_SPINS)
     return FALSE;
 
   gint64 now = weft_now (), patience = get_patience (self->replay) >> n_vain_spins, start = now;
@@ -203,6 +204,26 @@ expand_blocked (WeftLaneRunner *self, WeftLane *lane, guint32 most)
     weft_counter_add (&self->worker->slot->n_parked, n_blocked);
 }
 
+/* For a worker that has no successor: makes the oldest of what is first in the pool's queues its
+ * successor. Gives FALSE if nothing there is from before @seq. */
+static gboolean
+take_older (WeftWorker *worker, guint64 seq)
+{
+  WeftSlot *oldest = NULL;
+
+  WEFT_FOR_EACH_SLOT (slot, worker->pool) {
+    guint64 first = weft_counter_get (&slot->first_seq);
+
+    if (first < seq) {
+      seq = first;
+      oldest = slot;
+    }
+  }
+  if (oldest != NULL)
+    worker->successor = weft_slot_take (oldest, 0);
+  return oldest != NULL;
+}
+
 /* The next operation is not ready, and those behind it must not wait for it. But a record costs ten
  * times what a step does, so this first tries whatever else may get it out of the way. Gives TRUE
  * if the worker should look at the lane again, and FALSE if it should return to the scheduler.
@@ -215,13 +236,12 @@ get_past_blocked (WeftLaneRunner *self, WeftLane *lane)
   WeftSlot *slot = self->worker->slot;
   guint64 token_seq = get_token_seq (self->replay), n_others = 0;
 
-  if (weft_counter_get (&slot->length) > 1 && weft_counter_get (&slot->top_priority) >= 0 &&
-      weft_slot_peek_seq (slot) < token_seq)
+  if (weft_counter_get (&slot->length) > 1 && weft_counter_get (&slot->first_seq) < token_seq)
     return FALSE;
   if (help_other_lanes (self, lane, FALSE) || spin_for_lane (self, lane, &n_others) ||
       help_other_lanes (self, lane, TRUE))
     return TRUE;
-  if (!weft_worker_take_older (self->worker, self->runner, token_seq))
+  if (!take_older (self->worker, token_seq))
     expand_blocked (self, lane, n_others > 1 ? 1 : EXPANDED_AT_ONCE);
   return FALSE;
 }
@@ -285,7 +305,7 @@ hold (WeftReplay *replay, WeftLane *lane, WeftRunner *runner)
   gboolean is_for_one = is_for_one_worker (replay);
 
   if (is_for_one && weft_counter_get (&replayer->serial_holder) != NULL &&
-      weft_worker_take_older (worker, runner, get_token_seq (replay))) {
+      take_older (worker, get_token_seq (replay))) {
     weft_lane_offer (replay, lane, worker->slot);
     return;
   }
@@ -301,8 +321,6 @@ hold (WeftReplay *replay, WeftLane *lane, WeftRunner *runner)
   clear_holder (&lane->holder, worker);
   if (is_for_one)
     clear_holder (&replayer->serial_holder, worker);
-  else if (weft_counter_get (&worker->pool->has_quick_waiter))
-    weft_counter_set (&worker->pool->has_quick_waiter, FALSE);
 }
 
 /* The lane's operations that have started. The cursor alone stands still during a chain. */
@@ -349,8 +367,6 @@ watch_holder (WeftReplay *replay, WeftLane *lane, WeftWorker *worker)
       break;
 
     /* A waiter that runs the graph itself saves handing it to another core and back. */
-    if (is_for_one && !worker->is_own_thread)
-      weft_counter_set (&worker->pool->has_quick_waiter, TRUE);
     worker->should_leave = (is_for_one && worker->is_own_thread) || now - start > LONGEST_WATCH;
     if (worker->should_leave || has_other_work (worker)) {
       weft_lane_offer (replay, lane, weft_counter_get (&lane->slot));

@@ -72,7 +72,6 @@ count_write (Counter *counter, guint32 op, guint32 index, gboolean commutes)
   cursor->open_group = commutes ? index : WEFT_NO_INDEX;
   effect->read_offset = ++effect->n_accesses;
   effect->n_writes++;
-  effect->writer_pool = counter->edges->nodes[op].pool;
   counter->edges->last_writers[access->var] = op;
 }
 

@@ -54,7 +54,6 @@ hand_out_tickets (WeftBatch *batch)
     var->n_pushed = n_pushed + effect->n_accesses;
     if (effect->n_writes > 0) {
       var->n_writes += effect->n_writes;
-      weft_counter_set (&var->writer_pool, effect->writer_pool);
       atomic_store_explicit (&var->read_ticket, n_pushed + effect->read_offset,
                              memory_order_release);
     }

@@ -3,7 +3,7 @@
 /* The workers' side of a submission queue. A pool has one for each thread that pushes to it.
  *
  * Workers take the records in order, under a lock that the pusher never touches. They read the
- * pusher's count only when they have taken all that they knew of. */
+ * pusher's count only when they have taken all that they have seen. */
 
 #pragma once
 
@@ -20,51 +20,27 @@ typedef struct WeftInbox {
   WeftOp *cursor; /* the next record, or a filler */
   WeftChunk *chunk;
   WEFT_OWN_LINE _Atomic (guint64) n_seen; /* the pusher's count at the last refresh */
-  _Atomic (guint64) n_taken;
-  _Atomic (guint64) last_taken_seq;
+  _Atomic (guint64) n_taken, last_taken_seq;
 } WeftInbox;
 
-/* For the calling thread. Gives NULL when memory is out. */
-WeftInbox *weft_inbox_new (WeftPool *pool);
+/* The calling thread's, made at its first call. Gives NULL when memory is out. */
+WeftInbox *weft_pool_get_inbox (WeftPool *pool);
 
-/* It reads the pusher's cache line. */
-static inline guint64
-weft_inbox_count (WeftInbox *inbox)
-{
-  guint64 n_taken = weft_counter_get (&inbox->n_taken);
-  guint64 n_written = weft_counter_get (&inbox->queue.arena.n_written);
+/* The records that are left. It reads the pusher's cache line. */
+guint64 weft_inbox_count (WeftInbox *inbox);
 
-  return n_written - MIN (n_taken, n_written);
-}
+/* Whether there are records to take. It looks for new ones only if none that were seen are left. */
+gboolean weft_inbox_refresh (WeftInbox *inbox);
+
+/* Takes up to @n_ops that have been seen, and gives their number. With @must_be_ready it stops at
+ * one that is not. */
+guint weft_inbox_take (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftNodeList *ops);
+
+/* How many of the next few are ready, up to @enough. */
+guint weft_inbox_count_ready (WeftInbox *inbox, guint enough);
 
 static inline gboolean
 weft_inbox_has_seen_more (WeftInbox *inbox)
 {
   return weft_counter_get (&inbox->n_taken) != weft_counter_get (&inbox->n_seen);
 }
-
-/* Whether its thread has pushed much, and within the last few of the kernel's time slices. */
-static inline gboolean
-weft_inbox_has_busy_pusher (WeftInbox *inbox, gint64 now)
-{
-  return now - weft_counter_get (&inbox->queue.last_chunk_time) < 10 * WEFT_MILLISECOND &&
-         weft_inbox_count (inbox) >= 128;
-}
-
-/* Whether there are records to take. It looks for new ones only if none that were seen are left. */
-gboolean weft_inbox_refresh (WeftInbox *inbox);
-
-/* Takes the next record that has been seen, or gives NULL. */
-WeftOp *weft_inbox_take (WeftInbox *inbox);
-
-/* Takes up to @n_ops of them, and gives their number. */
-guint weft_inbox_take_many (WeftInbox *inbox, guint n_ops, WeftNodeList *ops);
-
-/* The same, but it stops at one that is not ready. */
-guint weft_inbox_take_ready (WeftInbox *inbox, guint n_ops, WeftNodeList *ops);
-
-/* The sequence number of the next if that is below @limit, or else WEFT_NEVER. */
-guint64 weft_inbox_peek_seq (WeftInbox *inbox, guint64 limit);
-
-/* How many of the next few are ready, up to @enough. */
-guint weft_inbox_count_ready (WeftInbox *inbox, guint enough);

@@ -1,8 +1,6 @@
 core_sources += files(
-  'direct-push.c',
   'inbox.c',
   'pool-resume.c',
-  'pool-team.c',
   'pool-threads.c',
   'pool-waiter.c',
   'pool.c',

@@ -14,17 +14,17 @@
 #define LEAST_PATIENCE (500 * WEFT_MICROSECOND)
 
 static gint64
-get_patience (const WeftPool *pool, gint64 now)
+get_patience (WeftPool *pool)
 {
-  return pool->stall.patience != 0 && now - pool->stall.last_excess < MOST_PATIENCE
-             ? pool->stall.patience
+  return weft_now () < weft_counter_get (&pool->stall.impatient_until)
+             ? weft_counter_get (&pool->stall.patience)
              : MOST_PATIENCE;
 }
 
 gint64
 weft_pool_get_stall_interval (WeftPool *pool)
 {
-  return get_patience (pool, weft_now ()) / 2;
+  return get_patience (pool) / 2;
 }
 
 gboolean
@@ -33,49 +33,36 @@ weft_pool_is_stalled (WeftPool *pool)
   WeftPoolSample now = weft_pool_sample (pool);
   guint64 progress = now.n_foreign + now.n_nested + pool->stall.n_resumed;
 
-  if (progress != pool->stall.progress || now.n_busy < pool->desc.n_workers ||
-      weft_pool_is_paused (pool)) {
+  if (progress != pool->stall.progress || now.n_workers - now.n_searching < pool->desc.n_workers ||
+      weft_ordered_get (&pool->state) != WEFT_POOL_RUNNING) {
     pool->stall.progress = progress;
     pool->stall.since = now.time;
   }
-  return now.time - pool->stall.since >= get_patience (pool, now.time);
-}
-
-static void
-give_slot (WeftPool *pool, WeftWorker *worker, WeftSlot *slot)
-{
-  worker->is_beyond_limit = slot == NULL;
-  worker->slot = slot != NULL ? slot : pool->slots;
-  worker->throttle.n_checks = 0;
-  pool->n_beyond_limit += slot == NULL ? 1 : 0;
-  pool->stall.n_resumed++;
-}
-
-static void
-lose_patience (WeftPool *pool)
-{
-  gint64 now = weft_now ();
-
-  pool->stall.patience = MAX (get_patience (pool, now) / 4, LEAST_PATIENCE);
-  pool->stall.last_excess = now;
+  return now.time - pool->stall.since >= get_patience (pool);
 }
 
 void
-weft_pool_exceed_limit (WeftPool *pool, WeftWorker *worker)
+weft_worker_resume (WeftWorker *worker, WeftSlot *slot)
 {
-  lose_patience (pool);
-  give_slot (pool, worker, NULL);
+  WeftPool *pool = worker->pool;
+
+  if (slot == NULL) {
+    weft_counter_set (&pool->stall.patience, MAX (get_patience (pool) / 4, LEAST_PATIENCE));
+    weft_counter_set (&pool->stall.impatient_until, weft_now () + MOST_PATIENCE);
+    weft_ordered_add (&pool->n_beyond_limit, 1);
+  }
+  weft_ordered_add (&pool->n_waiting_threads, worker->is_own_thread ? -1 : 0);
+  pool->stall.n_resumed++;
+  worker->is_beyond_limit = slot == NULL;
+  worker->slot = slot != NULL ? slot : pool->slots;
+  worker->throttle.n_checks = 0;
 }
 
-/* Without a @slot, it goes beyond the limit. */
 static void
 resume_first (WeftPool *pool, WeftSlot *slot)
 {
-  WeftWorker *worker = g_queue_pop_head_link (&pool->resuming)->data;
-
-  give_slot (pool, worker, slot);
-  pool->n_waiting_threads -= worker->is_own_thread ? 1 : 0;
-  weft_pool_signal (pool, &worker->signal, WEFT_SLEEPER_HAS_SLOT);
+  weft_worker_resume (pool->resuming.head->data, slot);
+  g_queue_push_tail_link (&pool->to_wake, g_queue_pop_head_link (&pool->resuming));
 }
 
 /* After a notice of shutdown or a fork a wait must return, even in a paused pool. */
@@ -84,37 +71,33 @@ weft_pool_resume_waiters (WeftPool *pool)
 {
   WeftSlot *slot;
 
-  if (weft_pool_is_paused (pool) && !weft_tracker_is_aborting (pool->tracker) &&
-      pool->number != WEFT_INHERITED_POOL)
-    return;
   while (pool->resuming.head != NULL &&
+         (weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING ||
+          weft_tracker_is_aborting (pool->tracker) || pool->number == WEFT_INHERITED_POOL) &&
          (slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY)) != NULL)
     resume_first (pool, slot);
 }
 
 void
-weft_pool_take_slot_from (WeftPool *pool, WeftWorker *worker)
+weft_worker_free_slot (WeftWorker *worker)
 {
-  if (worker->is_beyond_limit)
-    pool->n_beyond_limit--;
+  if (G_UNLIKELY (worker->is_beyond_limit))
+    weft_ordered_add (&worker->pool->n_beyond_limit, -1);
   else
-    atomic_store_explicit (&worker->slot->state, WEFT_SLOT_FREE, memory_order_seq_cst);
+    weft_ordered_set (&worker->slot->state, WEFT_SLOT_FREE);
   worker->is_beyond_limit = FALSE;
+  if (weft_ordered_get (&worker->pool->must_hear_of_free_slots))
+    weft_pool_attend (worker->pool);
 }
 
 void
 weft_worker_release_slot (WeftExecutor *executor)
 {
   WeftWorker *worker = (WeftWorker *) executor;
-  WeftPool *pool = worker->pool;
 
-  weft_pool_lock (pool);
-  pool->n_blocked_ops++;
-  pool->n_waiting_threads += worker->is_own_thread ? 1 : 0;
-
-  weft_pool_take_slot_from (pool, worker);
-  weft_pool_update (pool);
-  weft_pool_unlock (pool);
+  weft_ordered_add (&worker->pool->n_blocked_ops, 1);
+  weft_ordered_add (&worker->pool->n_waiting_threads, worker->is_own_thread ? 1 : 0);
+  weft_worker_free_slot (worker);
 }
 
 void
@@ -123,23 +106,16 @@ weft_worker_reacquire_slot (WeftExecutor *executor)
   WeftWorker *worker = (WeftWorker *) executor;
   WeftPool *pool = worker->pool;
 
-  weft_pool_lock (pool);
-  pool->n_blocked_ops--;
+  weft_spin_lock (&pool->lock);
+  weft_ordered_add (&pool->n_blocked_ops, -1);
   g_queue_push_tail_link (&pool->resuming, &worker->link);
-  weft_pool_update (pool);
-  for (;;) {
-    if (!weft_signal_test (&worker->signal, WEFT_SLEEPER_HAS_SLOT) && weft_pool_is_stalled (pool)) {
-      lose_patience (pool);
+  weft_pool_update_and_unlock (pool);
+  while (!weft_signal_test (&worker->signal, WEFT_WOKEN)) {
+    weft_spin_lock (&pool->lock);
+    if (pool->resuming.head != NULL && weft_pool_is_stalled (pool))
       resume_first (pool, NULL);
-      weft_pool_update (pool);
-    }
-
-    gint64 interval = weft_pool_get_stall_interval (pool);
-    weft_pool_unlock (pool);
-    if (weft_signal_test (&worker->signal, WEFT_SLEEPER_HAS_SLOT) ||
-        weft_signal_timed_wait (&worker->signal, WEFT_SLEEPER_HAS_SLOT, interval))
-      break;
-    weft_pool_lock (pool);
+    weft_pool_update_and_unlock (pool);
+    weft_signal_timed_wait (&worker->signal, WEFT_WOKEN, weft_pool_get_stall_interval (pool));
   }
-  weft_signal_clear (&worker->signal, WEFT_SLEEPER_HAS_SLOT);
+  weft_signal_clear (&worker->signal, WEFT_WOKEN);
 }

@@ -3,11 +3,10 @@
 /* Waiters that run the operations they wait for. */
 
 #include "base/process-state-private.h"
-#include "engine/engine-private.h"
 #include "scheduler/scheduler-private.h"
+#include "tracker/batch-private.h"
 #include "tracker/closure-private.h"
 #include "tracker/scan-private.h"
-#include "tracker/wait-chain-private.h"
 
 #define MANY_BLOCKED_OPS 256
 
@@ -15,113 +14,56 @@
 static gboolean
 try_enter (WeftWorker *guest, WeftPool *pool)
 {
-  WeftSlot *slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY);
-
-  if (slot == NULL)
-    return FALSE;
-  if (weft_pool_is_paused (pool)) {
-    weft_pool_free_slot (slot);
-    return FALSE;
-  }
   weft_worker_init (guest, pool, FALSE);
-  guest->slot = slot;
-  return TRUE;
-}
-
-static void
-leave (WeftWorker *guest)
-{
-  WeftPool *pool = guest->pool;
-
-  if (G_LIKELY (!guest->is_beyond_limit)) {
-    weft_pool_free_slot (guest->slot);
-    return;
-  }
-  weft_pool_lock (pool);
-  weft_pool_take_slot_from (pool, guest);
-  weft_pool_update (pool);
-  weft_pool_unlock (pool);
-}
-
-/* In a child, the forking thread cannot have an OpenMP team, so it leaves operations to workers
- * that can. */
-static gboolean
-would_lack_threads (WeftPool *pool)
-{
-  return G_UNLIKELY (weft_thread_has_forked) &&
-         weft_openmp_get_budget (&pool->tracker->engine->openmp) > 1;
-}
-
-/* A thread that pushes and waits in turn does best if no worker takes its operations. */
-static void
-note_quick_waiter (WeftPool *pool)
-{
-  if (weft_counter_get (&pool->n_working) > 0 && !weft_counter_get (&pool->has_quick_waiter) &&
-      weft_pool_count_slots (pool, WEFT_SLOT_SEARCHING) > 0)
-    weft_counter_set (&pool->has_quick_waiter, TRUE);
-}
-
-/* For a waiter whose inbox has a single record. Whatever else it has pushed, to any pool, or has
- * left in the queue, may add to the demand for OpenMP threads. */
-static void
-note_round_trip (WeftWorker *guest, WeftInbox *own)
-{
-  WeftSlot *slot = guest->slot;
-  guint64 n_pushed = weft_counter_get (&own->queue.pusher->n_pushed);
-
-  guest->is_in_round_trip =
-      n_pushed == slot->lone_waiter.n_pushed + 1 && weft_counter_get (&slot->length) == 0;
-  slot->lone_waiter.n_pushed = n_pushed;
-  if (!guest->is_in_round_trip)
-    slot->lone_waiter.time = 0;
-  note_quick_waiter (guest->pool);
+  guest->slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY);
+  if (guest->slot == NULL || weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING)
+    return guest->slot != NULL;
+  weft_worker_free_slot (guest);
+  return FALSE;
 }
 
 /* The waiter is already on a core, while a worker woken in its place may wait milliseconds for one.
- * So it does not ask the throttle first. */
+ * So it does not ask the throttle first. In a child, the forking thread cannot have an OpenMP team,
+ * so it leaves operations to workers that can. */
 void
 weft_pool_help (WeftPool *pool, WeftWait *wait)
 {
   WeftInbox *own = weft_pool_peek_inbox (pool);
   guint64 n_own = own != NULL ? weft_inbox_count (own) : 0;
+  WeftSavedTeam own_team;
   WeftWorker guest;
   WeftRunner runner;
 
   if (n_own == 0 && !weft_pool_has_work (pool))
     return;
   if (weft_wait_may_help (wait) && !(pool->desc.flags & WEFT_POOL_NO_GUESTS) &&
-      !would_lack_threads (pool) && try_enter (&guest, pool)) {
-    WeftSavedTeam own_team;
-
+      !(weft_thread_has_forked && weft_openmp_get_budget (&pool->engine->openmp) > 1) &&
+      try_enter (&guest, pool)) {
     own_team.size = 0;
     guest.saved_team = &own_team;
-
     if (n_own > 0 && weft_inbox_refresh (own))
       guest.inbox = own;
-    if (n_own == 1 && wait->var != NULL)
-      note_round_trip (&guest, own);
-    weft_worker_open_runner (&guest, &runner);
+    if (n_own == 1 && weft_counter_get (&guest.slot->length) == 0)
+      guest.n_pushed = weft_counter_get (&own->queue.pusher->n_pushed);
+    weft_runner_open (&runner, pool->tracker, pool->number);
     weft_worker_work (&guest, &runner, wait);
 
-    /* Return the execution resources before releasing the slot: weft_engine_stop() trims the cache
-     * once all slots are free. */
+    /* The resources go back first: weft_engine_stop() trims their cache once all slots are free. */
     weft_run_context_leave (&runner.run);
-    leave (&guest);
+    weft_worker_free_slot (&guest);
     weft_runner_close (&runner);
-    weft_openmp_restore_team_size (pool->tracker->engine, &own_team);
+    weft_openmp_restore_team_size (pool->engine, &own_team);
     if (weft_wait_may_end (wait) || guest.should_leave)
       return;
   }
-
-  if (weft_pool_has_free_slot (pool) && weft_pool_has_work (pool))
+  if (weft_pool_count_slots (pool, WEFT_SLOT_FREE) > 0 && weft_pool_has_work (pool))
     weft_pool_hurry_poller (pool);
 }
 
-/* Runs @op in the worker's slot, on top of the operation that waits. */
-static void
-run_nested (WeftWorker *worker, WeftOp *op)
+void
+weft_worker_run_nested (WeftWorker *worker, WeftOp *op)
 {
-  WeftEngine *engine = worker->pool->tracker->engine;
+  WeftEngine *engine = worker->pool->engine;
   WeftSavedTeam own_team, *outer_team = worker->saved_team;
   guint team_size = worker->team_size;
 
@@ -132,7 +74,7 @@ run_nested (WeftWorker *worker, WeftOp *op)
     weft_openmp_swap_team_size (engine, MAX (team_size, 1), &own_team);
   worker->saved_team = &own_team;
   weft_counter_add (&worker->slot->n_nested, 1);
-  weft_worker_count_op (worker);
+  weft_worker_count_ops (worker, 1);
   weft_runner_run_inside (worker->pool->tracker, worker->pool->number, &worker->executor, op);
   worker->saved_team = outer_team;
   worker->team_size = team_size;
@@ -140,99 +82,65 @@ run_nested (WeftWorker *worker, WeftOp *op)
     weft_openmp_restore_team_size (engine, &own_team);
 }
 
-/* Takes the write at the end of @chain, if it is still in the queue of @slot. */
-static inline WeftOp *
-take_writer (WeftSlot *slot, const WeftWaitChain *chain, gboolean is_own_thread)
-{
-  WeftTrackedVar *var = chain->vars[chain->length - 1];
-  WeftOp *op = NULL;
-
-  weft_spin_lock (&slot->lock);
-  if (weft_counter_get (&var->ready_queue) == slot->id) {
-    op = (WeftOp *) weft_counter_get (&var->producer_hint);
-    if (weft_wait_chain_ends_in (chain, op) && weft_pool_may_run (slot->pool, op, is_own_thread))
-      weft_slot_remove (slot, op);
-    else
-      op = NULL;
-  }
-  weft_spin_unlock (&slot->lock);
-  return op;
-}
-
 /* Takes the ready write that @wait needs next, or gives NULL. For one of another pool it also
- * enters that as @guest. @likely_pool becomes the pool in whose inboxes the write may be otherwise.
- *
- * It is not inlined, so that recursive waits do not each keep a WeftWaitChain on the stack. */
+ * enters that as @guest. Not inlined, so that recursive waits do not each keep a WeftWaitChain. */
 G_NO_INLINE static WeftOp *
-take_ready_writer (WeftWorker *worker, WeftWait *wait, WeftWorker *guest, guint *likely_pool)
+take_writer (WeftWorker *worker, WeftWait *wait, WeftWorker *guest)
 {
   g_auto (WeftWaitChain) chain;
   WeftTrackedVar *var = weft_wait_chain_follow (&chain, wait);
   guint32 id = weft_counter_get (&var->ready_queue);
+  WeftPool *pool =
+      weft_scheduler_look_up_pool (worker->pool->scheduler, id / WEFT_MAX_POOL_WORKERS);
 
-  if (G_LIKELY (weft_slot_id_get_pool (id) == worker->pool->number))
-    return take_writer (&worker->pool->slots[weft_slot_id_get_index (id)], &chain,
-                        worker->is_own_thread);
-
-  WeftPool *other =
-      weft_scheduler_look_up_pool (worker->pool->scheduler, weft_slot_id_get_pool (id));
-  *likely_pool = weft_counter_get (&weft_tracked_var_get_handle (var)->writer_pool);
-  if (other == NULL || guest == NULL || !try_enter (guest, other))
+  if (pool == NULL || (pool != worker->pool && !try_enter (guest, pool)))
     return NULL;
 
-  WeftOp *op = take_writer (&other->slots[weft_slot_id_get_index (id)], &chain, FALSE);
-  if (op == NULL)
-    leave (guest);
+  WeftOp *op = weft_slot_take_writer (&pool->slots[id % WEFT_MAX_POOL_WORKERS], var, 0, &chain,
+                                      pool == worker->pool && worker->is_own_thread);
+
+  if (op == NULL && pool != worker->pool)
+    weft_worker_free_slot (guest);
   return op;
 }
 
-/* The write may be unchecked, or in another pool. */
-G_NO_INLINE static gboolean
-find_and_run_writer (WeftWorker *worker, WeftWait *wait)
+static gboolean
+run_writer (WeftWorker *worker, WeftWait *wait)
 {
-  guint number = WEFT_NO_POOL;
   WeftWorker guest;
+  WeftOp *op = take_writer (worker, wait, &guest);
 
-  weft_pool_check_all (worker->pool, worker->slot);
-
-  WeftOp *op = take_ready_writer (worker, wait, &guest, &number);
-  WeftPool *other = weft_scheduler_look_up_pool (worker->pool->scheduler, number);
-
-  if (op == NULL && other != NULL && other != worker->pool) {
-    weft_pool_check_all (other, weft_pool_get_home_slot (other));
-    op = take_ready_writer (worker, wait, &guest, &number);
+  if (op != NULL && op->pool == worker->pool->number) {
+    weft_worker_run_nested (worker, op);
+  } else if (op != NULL) {
+    weft_worker_release_slot (&worker->executor);
+    weft_worker_run_nested (&guest, op);
+    weft_worker_free_slot (&guest);
+    weft_worker_reacquire_slot (&worker->executor);
   }
-  if (op == NULL)
-    return FALSE;
-  if (op->pool == worker->pool->number) {
-    run_nested (worker, op);
-    return TRUE;
-  }
-  note_quick_waiter (guest.pool);
-  weft_worker_release_slot (&worker->executor);
-  run_nested (&guest, op);
-  leave (&guest);
-  weft_worker_reacquire_slot (&worker->executor);
-  return TRUE;
+  return op != NULL;
 }
 
-typedef struct {
-  WeftPool *pool;
-  gboolean is_own_thread;
-  WeftOp *op;
-} Search;
+/* Afterwards each ready operation can be found by its variables. */
+static void
+resolve_all (WeftWorker *worker)
+{
+  WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler)
+    weft_pool_resolve_all (pool,
+                           pool == worker->pool ? worker->slot : weft_pool_get_home_slot (pool));
+  weft_tracker_expand_batches (worker->pool->tracker);
+}
 
 static void
 take_if_needed (WeftOp *op, gpointer data)
 {
-  Search *search = data;
+  WeftWorker *guest = data;
 
-  if (search->op == NULL &&
-      atomic_load_explicit (&op->slot, memory_order_acquire) != WEFT_NO_SLOT &&
-      weft_closure_is_needed (op) && op->pool == search->pool->number &&
-      weft_pool_may_run (search->pool, op, search->is_own_thread) &&
-      weft_pool_take_back (search->pool, op))
-    search->op = op;
+  if (guest->successor == NULL && weft_ordered_get (&op->slot) != WEFT_NO_SLOT &&
+      weft_closure_is_needed (op) && op->pool == guest->pool->number &&
+      weft_pool_may_run (guest->pool, op, guest->is_own_thread) &&
+      weft_pool_take_back (guest->pool, op))
+    guest->successor = op;
 }
 
 /* Without a slot: runs a ready operation of @pool that @wait cannot end without, however far back.
@@ -240,121 +148,62 @@ take_if_needed (WeftOp *op, gpointer data)
 static gboolean
 run_beyond_limit (WeftWorker *worker, WeftPool *pool, const WeftWait *wait)
 {
-  Search search = { .pool = pool, .is_own_thread = worker->is_own_thread && worker->pool == pool };
   WeftWorker guest;
 
-  if (!weft_pool_has_work (pool))
-    return FALSE;
-  weft_pool_check_all (pool, pool->slots);
+  weft_worker_init (&guest, pool, worker->is_own_thread && worker->pool == pool);
+  resolve_all (worker);
   weft_scan_lock (pool->tracker);
   if (weft_closure_mark_needed (wait))
-    weft_scan_foreach (pool->tracker, WEFT_OP_RUNNING, take_if_needed, &search);
+    weft_scan_foreach (pool->tracker, WEFT_OP_RUNNING, take_if_needed, &guest);
   weft_scan_unlock (pool->tracker);
-  if (search.op == NULL)
+  if (guest.successor == NULL)
     return FALSE;
 
-  weft_worker_init (&guest, pool, search.is_own_thread);
-  weft_pool_lock (pool);
-  weft_pool_exceed_limit (pool, &guest);
-  pool->n_waiting_threads -= search.is_own_thread ? 1 : 0;
+  weft_spin_lock (&pool->lock);
+  weft_worker_resume (&guest, NULL);
   weft_pool_unlock (pool);
-
-  run_nested (&guest, search.op);
-
-  weft_pool_lock (pool);
-  pool->n_waiting_threads += search.is_own_thread ? 1 : 0;
-  weft_pool_unlock (pool);
-  leave (&guest);
+  weft_worker_run_nested (&guest, g_steal_pointer (&guest.successor));
+  weft_ordered_add (&pool->n_waiting_threads, guest.is_own_thread ? 1 : 0);
+  weft_worker_free_slot (&guest);
   return TRUE;
 }
 
-/* With the lock. Each blocked waiter has a timer, and thousands of those would keep the cores and
- * the lock from the operations that they wait for. So all together wake at a bounded rate. */
-static gint64
-get_least_sleep (const WeftPool *pool)
-{
-  return pool->n_blocked_ops > MANY_BLOCKED_OPS ? pool->n_blocked_ops * WEFT_MILLISECOND : 0;
-}
-
-/* For a blocked waiter: helps the pools that are stalled, and lets each try again to start a
- * thread. Gives the time until the next call. */
-static gint64
-look_after_pools (WeftWorker *worker, const WeftWait *wait, gboolean may_help)
-{
-  gint64 interval = WEFT_SECOND, least = 0;
-  gboolean has_run = FALSE;
-
-  WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler) {
-    weft_pool_lock (pool);
-    gboolean is_stalled = weft_pool_is_stalled (pool);
-    interval = MIN (interval, weft_pool_get_stall_interval (pool));
-    least = MAX (least, get_least_sleep (pool));
-    weft_pool_update (pool);
-    weft_pool_unlock (pool);
-    has_run |= is_stalled && may_help && run_beyond_limit (worker, pool, wait);
-  }
-  return has_run ? MIN (interval, WEFT_MILLISECOND) : MAX (interval, least);
-}
-
-/* Sleeps without the slot, and returns with one. Gives FALSE if the pool ran out of threads. */
+/* Sleeps without the slot, and returns with one. Gives FALSE if the thread's pool has run out of
+ * threads. Now and then it helps the pools that are stalled, and lets each try again to start a
+ * thread. Thousands of such timers would take the cores, so they wake at a bounded rate. */
 G_NO_INLINE static gboolean
 block (WeftWorker *worker, WeftWait *wait, gboolean may_help)
 {
-  WeftPool *own_pool = weft_pool_get_own ();
-  GList link = { .data = wait->signal };
+  WeftPool *own =
+      weft_own_pool != NULL && weft_own_pool->tracker == wait->tracker ? weft_own_pool : NULL;
+  gboolean has_run = FALSE;
 
-  /* A pool that can start no thread fails the wait of one of its own. */
-  if (own_pool == NULL || own_pool->tracker != wait->tracker)
-    own_pool = NULL;
-  WeftPool *pool = own_pool != NULL ? own_pool : worker->pool;
-
-  weft_pool_lock (pool);
-  gint64 interval = MAX (weft_pool_get_stall_interval (pool), get_least_sleep (pool));
-  if (own_pool != NULL)
-    g_queue_push_tail_link (&pool->blocked, &link);
-  /* While this thread ran an operation of another pool, a start may have failed with no wait to
-   * fail. */
-  if (pool != worker->pool)
-    weft_pool_update (pool);
-  weft_pool_unlock (pool);
   weft_worker_release_slot (&worker->executor);
+  while (!weft_wait_may_end (wait) && (own == NULL || !weft_pool_is_out_of_threads (own))) {
+    gint64 n_blocked = weft_ordered_get (&worker->pool->n_blocked_ops),
+           interval = has_run ? WEFT_MILLISECOND : WEFT_SECOND;
 
-  for (;;) {
-    weft_wait_sleep (wait, WEFT_SLEEPER_NO_THREADS, interval);
-    if (weft_wait_may_end (wait) || weft_signal_test (wait->signal, WEFT_SLEEPER_NO_THREADS))
+    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler) {
+      gint64 its_interval = weft_pool_get_stall_interval (pool);
+
+      interval = MIN (interval, its_interval);
+    }
+    if (!has_run && n_blocked > MANY_BLOCKED_OPS)
+      interval = MAX (interval, n_blocked * WEFT_MILLISECOND);
+    weft_wait_sleep (wait, 0, interval);
+    if (weft_wait_may_end (wait))
       break;
-    interval = look_after_pools (worker, wait, may_help);
-  }
-
-  if (own_pool != NULL) {
-    weft_pool_lock (pool);
-    /* In a forked child the list is empty. */
-    if (pool->blocked.head != NULL)
-      g_queue_unlink (&pool->blocked, &link);
-    weft_pool_unlock (pool);
+    has_run = FALSE;
+    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler) {
+      weft_spin_lock (&pool->lock);
+      gboolean is_stalled = weft_pool_is_stalled (pool);
+      weft_pool_update_and_unlock (pool);
+      has_run |= is_stalled && may_help && weft_pool_has_work (pool) &&
+                 run_beyond_limit (worker, pool, wait);
+    }
   }
   weft_worker_reacquire_slot (&worker->executor);
   return weft_wait_may_end (wait);
-}
-
-gboolean
-weft_worker_run_writer (WeftWorker *worker, WeftTrackedVar *var, guint64 ticket)
-{
-  WeftSlot *slot = worker->slot;
-  WeftOp *op = NULL;
-
-  weft_spin_lock (&slot->lock);
-  if (G_LIKELY (weft_counter_get (&var->ready_queue) == slot->id))
-    op = (WeftOp *) weft_counter_get (&var->producer_hint);
-  gboolean may_run = op != NULL && weft_op_writes_before (op, var, ticket) &&
-                     weft_pool_may_run (worker->pool, op, worker->is_own_thread);
-  if (may_run)
-    weft_slot_remove (slot, op);
-  weft_spin_unlock (&slot->lock);
-
-  if (may_run)
-    run_nested (worker, op);
-  return may_run;
 }
 
 gboolean
@@ -363,14 +212,8 @@ weft_worker_wait (WeftWorker *worker, WeftWait *wait, GError **error)
   gboolean may_help = weft_wait_may_help (wait);
 
   do {
-    guint likely_pool;
-    WeftOp *op = may_help ? take_ready_writer (worker, wait, NULL, &likely_pool) : NULL;
-
-    if (G_LIKELY (op != NULL)) {
-      run_nested (worker, op);
-      continue;
-    }
-    if (may_help && find_and_run_writer (worker, wait))
+    if (may_help &&
+        (run_writer (worker, wait) || (resolve_all (worker), run_writer (worker, wait))))
       continue;
     if (!weft_wait_check_deadlock (wait, error))
       return FALSE;

@@ -2,87 +2,68 @@
 
 /* A pool's slots and inboxes. */
 
-#include "engine/engine-private.h"
 #include "scheduler/scheduler-private.h"
-#include "tracker/batch-private.h"
 
 #include <stdlib.h>
 
 /* So that a long backlog does not keep the inbox's lock from the workers. */
 #define RECORDS_AT_ONCE 256
 
+/* The policy's queues lie behind the slots, each on cache lines of its own. */
 static gsize
-get_own_queue_size (const WeftPool *pool)
+get_queue_size (const WeftPolicy *policy)
 {
-  return (pool->policy->queue_size + WEFT_CACHE_LINE - 1) / WEFT_CACHE_LINE * WEFT_CACHE_LINE;
-}
-
-/* The policy's queues lie behind the slots. */
-static gsize
-get_slots_size (const WeftPool *pool)
-{
-  return pool->desc.n_workers * (sizeof (WeftSlot) + get_own_queue_size (pool));
+  return (policy->queue_size + WEFT_CACHE_LINE - 1) / WEFT_CACHE_LINE * WEFT_CACHE_LINE;
 }
 
 static void
 reset_slots (WeftPool *pool)
 {
-  char *own_queues = (char *) (pool->slots + pool->desc.n_workers);
+  char *queues = (char *) (pool->slots + pool->desc.n_workers);
+  gsize size = get_queue_size (pool->policy);
 
-  memset (pool->slots, 0, get_slots_size (pool));
-  WEFT_FOR_EACH_SLOT (slot, pool) {
-    slot->pool = pool;
-    slot->index = (guint16) (slot - pool->slots);
-    slot->id = weft_slot_make_id (pool->number, slot->index);
-    if (pool->policy->peek != NULL)
-      slot->own.queue = own_queues + slot->index * get_own_queue_size (pool);
-    atomic_init (&slot->cpu, -1);
-    atomic_init (&slot->top_priority, WEFT_NO_PRIORITY);
-  }
-  weft_counter_set (&pool->is_paused, TRUE);
-  weft_counter_set (&pool->wants_slots_back, TRUE);
-  weft_counter_set (&pool->must_hear_of_free_slots, TRUE);
-  pool->is_stopped = TRUE;
+  memset (queues, 0, pool->desc.n_workers * size);
+  for (guint i = 0; i < pool->desc.n_workers; i++)
+    pool->slots[i] = (WeftSlot){ .top_priority = G_MININT64,
+                                 .first_seq = WEFT_NEVER,
+                                 .policy_queue = size > 0 ? queues + i * size : NULL,
+                                 .cpu = -1,
+                                 .pool = pool,
+                                 .index = (guint16) i,
+                                 .id = pool->number * WEFT_MAX_POOL_WORKERS + i };
+  weft_pool_attend (pool);
 }
 
 WeftPool *
 weft_pool_new (WeftScheduler *scheduler, guint number, const WeftPoolDesc *desc)
 {
-  WeftPool *pool = weft_try_alloc_lines (sizeof *pool);
+  gsize slot_size = sizeof (WeftSlot) + get_queue_size (&scheduler->policy);
+  WeftPool *pool = weft_try_alloc_lines (sizeof *pool + desc->n_workers * slot_size);
 
   if (pool == NULL)
     return NULL;
+  pool->engine = scheduler->engine;
   pool->tracker = scheduler->tracker;
   pool->scheduler = scheduler;
   pool->policy = &scheduler->policy;
-  pool->n_budget_changes = &scheduler->engine->openmp.n_changes;
   pool->desc = *desc;
   pool->number = number;
-  pool->slots = weft_try_alloc_lines (get_slots_size (pool));
-  if (pool->slots == NULL) {
-    free (pool);
-    return NULL;
-  }
+  pool->slots = (WeftSlot *) (pool + 1);
   reset_slots (pool);
   return pool;
 }
 
-static void
-free_inboxes (WeftInbox *first)
-{
-  for (WeftInbox *inbox = first, *next; inbox != NULL; inbox = next) {
-    next = inbox->next;
-    free (inbox);
-  }
-}
-
 void
-weft_pool_free (WeftPool *pool)
+weft_pool_free_list (WeftPool *first)
 {
-  free_inboxes (weft_pool_get_newest_inbox (pool));
-  free_inboxes (pool->inherited_inboxes);
-  free (pool->slots);
-  free (pool);
+  for (WeftPool *pool; (pool = first) != NULL; free (pool)) {
+    WeftInbox *next = pool->number == WEFT_INHERITED_POOL ? pool->inherited_inboxes
+                                                          : weft_counter_get (&pool->newest_inbox);
+
+    for (WeftInbox *inbox; (inbox = next) != NULL; free (inbox))
+      next = inbox->next;
+    first = pool->next;
+  }
 }
 
 void
@@ -90,27 +71,8 @@ weft_pool_reset_after_fork (WeftPool *pool)
 {
   memset (&pool->is_armed, 0, sizeof *pool - offsetof (WeftPool, is_armed));
   pool->number = WEFT_INHERITED_POOL;
-  pool->inherited_inboxes =
-      atomic_exchange_explicit (&pool->newest_inbox, NULL, memory_order_relaxed);
+  pool->inherited_inboxes = weft_ordered_swap (&pool->newest_inbox, NULL);
   reset_slots (pool);
-}
-
-WeftInbox *
-weft_pool_get_inbox (WeftPool *pool)
-{
-  _Atomic (WeftInbox *) *own = &pool->inboxes[weft_get_thread_index ()];
-  WeftInbox *inbox = atomic_load_explicit (own, memory_order_acquire);
-
-  if (inbox != NULL || (inbox = weft_inbox_new (pool)) == NULL)
-    return inbox;
-
-  /* Under the lock: a thread that arms the pool either finds the inbox, or is seen by its push. */
-  weft_pool_lock (pool);
-  inbox->next = weft_counter_get (&pool->newest_inbox);
-  atomic_store_explicit (&pool->newest_inbox, inbox, memory_order_release);
-  atomic_store_explicit (own, inbox, memory_order_release);
-  weft_pool_unlock (pool);
-  return inbox;
 }
 
 WeftSlot *
@@ -119,47 +81,19 @@ weft_pool_get_home_slot (WeftPool *pool)
   return &pool->slots[weft_get_thread_index () % pool->desc.n_workers];
 }
 
-/* Freeing a slot and the looks for a free one are sequentially consistent, as is the flag that asks
- * to hear of it. So the pool finds the slot, or the thread that frees it finds the flag. */
-static gboolean
-is_free (WeftSlot *slot)
-{
-  return atomic_load_explicit (&slot->state, memory_order_seq_cst) == WEFT_SLOT_FREE;
-}
-
 WeftSlot *
 weft_pool_claim_slot (WeftPool *pool, WeftSlotState state)
 {
   WeftSlot *home = weft_pool_get_home_slot (pool), *slot = home;
 
   do {
-    WeftSlotState expected = WEFT_SLOT_FREE;
+    WeftSlotState old = weft_ordered_get (&slot->state);
 
-    if (is_free (slot) &&
-        atomic_compare_exchange_strong_explicit (&slot->state, &expected, state,
-                                                 memory_order_seq_cst, memory_order_seq_cst))
+    if (old == WEFT_SLOT_FREE && weft_ordered_replace (&slot->state, &old, state))
       return slot;
     slot = slot->index + 1U < pool->desc.n_workers ? slot + 1 : pool->slots;
   } while (slot != home);
   return NULL;
-}
-
-void
-weft_pool_free_slot (WeftSlot *slot)
-{
-  atomic_store_explicit (&slot->state, WEFT_SLOT_FREE, memory_order_seq_cst);
-  if (atomic_load_explicit (&slot->pool->must_hear_of_free_slots, memory_order_seq_cst))
-    weft_pool_attend (slot->pool);
-}
-
-gboolean
-weft_pool_has_free_slot (WeftPool *pool)
-{
-  WEFT_FOR_EACH_SLOT (slot, pool) {
-    if (is_free (slot))
-      return TRUE;
-  }
-  return FALSE;
 }
 
 guint
@@ -168,14 +102,21 @@ weft_pool_count_slots (WeftPool *pool, WeftSlotState state)
   guint n_slots = 0;
 
   WEFT_FOR_EACH_SLOT (slot, pool)
-    n_slots += atomic_load_explicit (&slot->state, memory_order_seq_cst) == state ? 1 : 0;
+    n_slots += weft_ordered_get (&slot->state) == state ? 1 : 0;
   return n_slots;
+}
+
+guint
+weft_pool_count_running (WeftPool *pool)
+{
+  return pool->desc.n_workers - weft_pool_count_slots (pool, WEFT_SLOT_FREE) +
+         weft_ordered_get (&pool->n_beyond_limit);
 }
 
 gboolean
 weft_pool_has_work (WeftPool *pool)
 {
-  for (WeftInbox *inbox = weft_pool_get_newest_inbox (pool); inbox != NULL; inbox = inbox->next) {
+  WEFT_FOR_EACH_INBOX (inbox, pool) {
     if (weft_inbox_has_seen_more (inbox) || weft_inbox_count (inbox) > 0)
       return TRUE;
   }
@@ -183,18 +124,19 @@ weft_pool_has_work (WeftPool *pool)
     if (weft_counter_get (&slot->length) > 0)
       return TRUE;
   }
-  return FALSE;
+  return weft_ordered_get (&pool->unreleased) != NULL;
 }
 
 WeftPoolSample
 weft_pool_sample (WeftPool *pool)
 {
-  WeftPoolSample sample = { .time = weft_now () };
+  WeftPoolSample sample = { .time = weft_now (),
+                            .backlog = weft_counter_get (&pool->unreleased) != NULL ? 1 : 0 };
 
   WEFT_FOR_EACH_SLOT (slot, pool) {
     WeftSlotState state = weft_counter_get (&slot->state);
 
-    sample.n_busy += state == WEFT_SLOT_BUSY || state == WEFT_SLOT_JOINING ? 1 : 0;
+    sample.n_workers += state != WEFT_SLOT_FREE ? 1 : 0;
     sample.n_searching += state == WEFT_SLOT_SEARCHING ? 1 : 0;
     sample.backlog += weft_counter_get (&slot->length);
     sample.wants_holders |= weft_counter_get (&slot->wants_holder);
@@ -202,7 +144,7 @@ weft_pool_sample (WeftPool *pool)
     sample.n_nested += weft_counter_get (&slot->n_nested);
     sample.n_parked += weft_counter_get (&slot->n_parked);
   }
-  for (WeftInbox *inbox = weft_pool_get_newest_inbox (pool); inbox != NULL; inbox = inbox->next) {
+  WEFT_FOR_EACH_INBOX (inbox, pool) {
     sample.backlog += weft_inbox_count (inbox);
     sample.n_pushed += weft_counter_get (&inbox->queue.arena.n_written);
   }
@@ -210,28 +152,29 @@ weft_pool_sample (WeftPool *pool)
 }
 
 void
-weft_pool_check_all (WeftPool *pool, WeftSlot *slot)
-{
-  for (WeftInbox *inbox = weft_pool_get_newest_inbox (pool); inbox != NULL; inbox = inbox->next) {
-    /* What comes later is not waited for, and may never stop coming. */
-    for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox);) {
-      WeftNodeList ops = { 0 };
-
-      n_left -= weft_inbox_take_many (inbox, (guint) MIN (n_left, RECORDS_AT_ONCE), &ops);
-      weft_slot_check_and_add (slot, &ops);
-    }
-  }
-  WEFT_FOR_EACH_SLOT (each, pool)
-    weft_slot_check_all (each);
-  weft_tracker_expand_batches (pool->tracker);
-}
-
-void
 weft_pool_release_all (WeftPool *pool, WeftTrackedVar *var)
 {
   WeftRunner runner;
 
+  if (var == NULL)
+    return;
   weft_runner_open (&runner, pool->tracker, WEFT_NO_POOL);
   weft_runner_release_more (&runner, var);
   weft_runner_close (&runner);
+}
+
+void
+weft_pool_resolve_all (WeftPool *pool, WeftSlot *slot)
+{
+  WEFT_FOR_EACH_INBOX (inbox, pool) {
+    /* What comes later is not waited for, and may never stop coming. */
+    for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox);) {
+      WeftNodeList ops = { 0 };
+
+      n_left -= weft_inbox_take (inbox, (guint) MIN (n_left, RECORDS_AT_ONCE), FALSE, &ops);
+      weft_slot_resolve_and_add (slot, &ops);
+    }
+  }
+  if (weft_counter_get (&pool->unreleased) != NULL)
+    weft_pool_release_all (pool, weft_ordered_swap (&pool->unreleased, NULL));
 }

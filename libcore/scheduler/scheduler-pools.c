@@ -2,8 +2,6 @@
 
 /* Making a scheduler's pools, and starting and stopping their threads. */
 
-#include "base/fail-private.h"
-#include "engine/engine-private.h"
 #include "scheduler/scheduler-private.h"
 
 #define RETRY_PAUSE (10 * WEFT_MILLISECOND)
@@ -28,7 +26,6 @@ add_pool (WeftScheduler *self, guint number, GError **error)
                         engine_name, desc.n_workers, WEFT_MAX_POOL_WORKERS);
     return NULL;
   }
-
   desc.name[sizeof desc.name - 1] = '\0';
   if (desc.name[0] == '\0')
     g_snprintf (desc.name, sizeof desc.name, "weft-%u", number);
@@ -38,10 +35,9 @@ add_pool (WeftScheduler *self, guint number, GError **error)
     weft_fail_memory (error, "a pool");
     return NULL;
   }
-
-  pool->next = weft_scheduler_get_newest_pool (self);
-  atomic_store_explicit (&self->newest_pool, pool, memory_order_release);
-  atomic_store_explicit (&self->pools[number], pool, memory_order_release);
+  pool->next = weft_counter_get (&self->newest_pool);
+  weft_ordered_set (&self->newest_pool, pool);
+  weft_ordered_set (&self->pools[number], pool);
   return pool;
 }
 
@@ -49,9 +45,9 @@ WeftPool *
 weft_scheduler_get_pool (WeftScheduler *self, guint number, GError **error)
 {
   WeftPool *pool = weft_scheduler_look_up_pool (self, number);
-  if (pool != NULL)
-    return pool;
 
+  if (G_LIKELY (pool != NULL))
+    return pool;
   pthread_mutex_lock (&self->pools_mutex);
   pool = weft_scheduler_look_up_pool (self, number);
   gboolean is_new = pool == NULL;
@@ -70,16 +66,14 @@ weft_scheduler_use_pool (WeftScheduler *self, WeftPool *pool, GError **error)
 {
   gboolean succeeded = TRUE;
 
-  if (weft_pool_is_used (pool))
+  if (G_LIKELY (weft_ordered_get (&pool->is_used)))
     return TRUE;
-
   pthread_mutex_lock (&self->pools_mutex);
-  if (!weft_pool_is_used (pool) && weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING) {
-    succeeded = weft_pool_start (pool, error);
-    if (succeeded)
-      weft_pool_unpause (pool);
-  }
-  atomic_store_explicit (&pool->is_used, succeeded, memory_order_release);
+  if (!weft_counter_get (&pool->is_used) &&
+      weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING &&
+      (succeeded = weft_pool_start (pool, error)))
+    weft_pool_set_state (pool, WEFT_POOL_RUNNING);
+  weft_ordered_set (&pool->is_used, succeeded);
   pthread_mutex_unlock (&self->pools_mutex);
   return succeeded;
 }
@@ -94,7 +88,7 @@ stop_pools (WeftScheduler *self, WeftSchedulerState state)
   pthread_mutex_unlock (&self->pools_mutex);
 
   WEFT_FOR_EACH_POOL (pool, self)
-    weft_pool_stop (pool);
+    weft_pool_set_state (pool, WEFT_POOL_STOPPED);
   WEFT_FOR_EACH_POOL (pool, self) {
     /* Nobody will join the workers that are left, so they keep the engine's memory for good. */
     if (!weft_pool_join (pool) && state == WEFT_SCHEDULER_ENDED)
@@ -103,22 +97,20 @@ stop_pools (WeftScheduler *self, WeftSchedulerState state)
   weft_gpus_stop (&self->gpus);
 }
 
-/* No pool is unpaused before all have a thread, so that no operation has run if the start fails. */
+/* No pool runs before all have a thread, so that no operation has run if the start fails. */
 static gboolean
 start_pools (WeftScheduler *self, GError **error)
 {
   gboolean succeeded = TRUE;
 
   pthread_mutex_lock (&self->pools_mutex);
-  for (WeftPool *pool = weft_scheduler_get_newest_pool (self); pool != NULL && succeeded;
-       pool = pool->next)
-    succeeded = !weft_pool_is_used (pool) || weft_pool_start (pool, error);
-  if (succeeded) {
+  WEFT_FOR_EACH_POOL (pool, self)
+    succeeded = succeeded && (!weft_counter_get (&pool->is_used) || weft_pool_start (pool, error));
+  if (succeeded)
     weft_counter_set (&self->state, WEFT_SCHEDULER_RUNNING);
-    WEFT_FOR_EACH_POOL (pool, self) {
-      if (weft_pool_is_used (pool))
-        weft_pool_unpause (pool);
-    }
+  WEFT_FOR_EACH_POOL (pool, self) {
+    if (succeeded && weft_counter_get (&pool->is_used))
+      weft_pool_set_state (pool, WEFT_POOL_RUNNING);
   }
   pthread_mutex_unlock (&self->pools_mutex);
 
@@ -132,23 +124,30 @@ static void
 replace_lost_threads (WeftScheduler *self)
 {
   WEFT_FOR_EACH_POOL (pool, self) {
-    while (weft_pool_is_used (pool) && weft_pool_has_work (pool) && !weft_pool_start (pool, NULL))
+    while (weft_ordered_get (&pool->is_used) && weft_pool_has_work (pool) &&
+           !weft_pool_start (pool, NULL))
       weft_sleep (RETRY_PAUSE);
   }
 }
 
-/* A shutdown cannot fail, so if it needs threads and none can be started, it keeps trying. */
-static void
-finish_pending_work (WeftScheduler *self)
+static gboolean
+stop_or_start (WeftScheduler *self, WeftSchedulerState goal, GError **error)
 {
-  while (!weft_tracker_try_close (self->tracker)) {
-    if (weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING || start_pools (self, NULL)) {
-      replace_lost_threads (self);
-      weft_wait_to_the_end (self->tracker);
-    } else {
-      weft_sleep (RETRY_PAUSE);
-    }
+  if (!weft_wait_check_outside (self->tracker, error))
+    return FALSE;
+
+  pthread_mutex_lock (&self->control_mutex);
+  WeftSchedulerState state = weft_counter_get (&self->state);
+  gboolean succeeded = state != WEFT_SCHEDULER_ENDED || weft_fail_shutdown (error);
+  if (state == WEFT_SCHEDULER_STOPPED && state != goal) {
+    succeeded = start_pools (self, error);
+  } else if (state == WEFT_SCHEDULER_RUNNING && state != goal) {
+    replace_lost_threads (self);
+    if ((succeeded = weft_wait_quietly (self->tracker, error)))
+      stop_pools (self, goal);
   }
+  pthread_mutex_unlock (&self->control_mutex);
+  return succeeded;
 }
 
 gboolean
@@ -156,44 +155,20 @@ weft_scheduler_stop (gpointer data, GError **error)
 {
   WeftScheduler *self = data;
 
-  if (!weft_wait_check_outside (self->tracker, error))
+  if (!stop_or_start (self, WEFT_SCHEDULER_STOPPED, error))
     return FALSE;
-
-  pthread_mutex_lock (&self->control_mutex);
-  WeftSchedulerState state = weft_counter_get (&self->state);
-  gboolean succeeded = state != WEFT_SCHEDULER_ENDED || weft_fail_shutdown (error);
-  if (state == WEFT_SCHEDULER_RUNNING) {
-    replace_lost_threads (self);
-    succeeded = weft_wait_quietly (self->tracker, error);
-    if (succeeded)
-      stop_pools (self, WEFT_SCHEDULER_STOPPED);
-  }
-  pthread_mutex_unlock (&self->control_mutex);
-
-  if (succeeded) {
-    weft_resource_cache_trim (&self->tracker->cache);
-    weft_gpus_trim (&self->gpus);
-  }
-  return succeeded;
+  weft_resource_cache_trim (&self->tracker->cache);
+  weft_gpus_trim (&self->gpus);
+  return TRUE;
 }
 
 gboolean
 weft_scheduler_start (gpointer data, GError **error)
 {
-  WeftScheduler *self = data;
-
-  if (!weft_wait_check_outside (self->tracker, error))
-    return FALSE;
-
-  pthread_mutex_lock (&self->control_mutex);
-  WeftSchedulerState state = weft_counter_get (&self->state);
-  gboolean succeeded = state != WEFT_SCHEDULER_ENDED || weft_fail_shutdown (error);
-  if (state == WEFT_SCHEDULER_STOPPED)
-    succeeded = start_pools (self, error);
-  pthread_mutex_unlock (&self->control_mutex);
-  return succeeded;
+  return stop_or_start (data, WEFT_SCHEDULER_RUNNING, error);
 }
 
+/* A shutdown cannot fail, so if it needs threads and none can be started, it keeps trying. */
 gboolean
 weft_scheduler_shut_down (gpointer data, GError **error)
 {
@@ -203,11 +178,18 @@ weft_scheduler_shut_down (gpointer data, GError **error)
     return FALSE;
 
   pthread_mutex_lock (&self->control_mutex);
-  finish_pending_work (self);
+  while (!weft_tracker_try_close (self->tracker)) {
+    if (weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING || start_pools (self, NULL)) {
+      replace_lost_threads (self);
+      weft_wait_to_the_end (self->tracker);
+    } else {
+      weft_sleep (RETRY_PAUSE);
+    }
+  }
   stop_pools (self, WEFT_SCHEDULER_ENDED);
-  /* A queue may still have a pin on a variable that others have released meanwhile. */
+  /* A pool may still have a pin on a variable that others have released meanwhile. */
   WEFT_FOR_EACH_POOL (pool, self)
-    weft_pool_check_all (pool, pool->slots);
+    weft_pool_resolve_all (pool, pool->slots);
   pthread_mutex_unlock (&self->control_mutex);
 
   weft_gpus_trim (&self->gpus);

@@ -3,28 +3,12 @@
 /* What a scheduler does at a fork, and when the process exits. */
 
 #include "base/process-state-private.h"
-#include "base/sanitizer-private.h"
-#include "engine/engine-private.h"
 #include "scheduler/scheduler-private.h"
 
 #define HALT_POLL_INTERVAL (200 * WEFT_MICROSECOND)
 
 /* The child makes new pools as it needs them, with its own number of workers. The old ones stay
  * allocated, since the forking thread may be in the middle of their code. */
-static void
-reset_pools_after_fork (WeftScheduler *self)
-{
-  for (WeftPool *pool = weft_scheduler_get_newest_pool (self), *next; pool != NULL; pool = next) {
-    next = pool->next;
-    atomic_store_explicit (&self->pools[pool->number], NULL, memory_order_relaxed);
-    weft_pool_reset_after_fork (pool);
-    pool->next = self->inherited_pools;
-    self->inherited_pools = pool;
-  }
-  atomic_store_explicit (&self->newest_pool, NULL, memory_order_relaxed);
-  atomic_store_explicit (&self->usual_pool, NULL, memory_order_relaxed);
-}
-
 gboolean
 weft_scheduler_fork (gpointer data, WeftForkStep step)
 {
@@ -32,12 +16,18 @@ weft_scheduler_fork (gpointer data, WeftForkStep step)
 
   if (step == WEFT_FORK_STEP_DRAIN && weft_counter_get (&self->state) != WEFT_SCHEDULER_RUNNING)
     return FALSE;
-
   if (step == WEFT_FORK_STEP_CHILD) {
     pthread_mutex_init (&self->control_mutex, NULL);
     pthread_mutex_init (&self->pools_mutex, NULL);
-    weft_pool_note_fork ();
-    reset_pools_after_fork (self);
+    weft_is_child_of_worker |= weft_own_pool != NULL;
+    weft_counter_set (&self->usual_pool, NULL);
+    for (WeftPool *pool; (pool = weft_counter_get (&self->newest_pool)) != NULL;) {
+      weft_counter_set (&self->newest_pool, pool->next);
+      weft_counter_set (&self->pools[pool->number], NULL);
+      weft_pool_reset_after_fork (pool);
+      pool->next = self->inherited_pools;
+      self->inherited_pools = pool;
+    }
     weft_gpus_reset_after_fork (&self->gpus);
   }
   return weft_tracker_fork (self->tracker, step);
@@ -47,21 +37,14 @@ weft_scheduler_fork (gpointer data, WeftForkStep step)
 static gboolean
 are_other_threads_busy (WeftScheduler *self)
 {
-  const WeftRunner *own = weft_runner_peek (self->tracker);
+  const WeftRunner *runner = weft_runner_peek (self->tracker);
+  const WeftWorker *own = runner != NULL ? (WeftWorker *) runner->executor : NULL;
   gboolean is_busy = !weft_gpus_try_halt (&self->gpus);
 
-  WEFT_FOR_EACH_POOL (pool, self) {
-    guint n_own_slots =
-        own != NULL && own->executor != NULL && ((WeftWorker *) own->executor)->pool == pool ? 1
-                                                                                             : 0;
-
-    weft_pool_lock (pool);
-    is_busy |=
-        pool->desc.n_workers - weft_pool_count_slots (pool, WEFT_SLOT_FREE) + pool->n_beyond_limit >
-            n_own_slots ||
-        pool->n_blocked_ops > 0;
-    weft_pool_unlock (pool);
-  }
+  /* An operation counts as blocked before it frees its slot, so that count is read last. */
+  WEFT_FOR_EACH_POOL (pool, self)
+    is_busy |= weft_pool_count_running (pool) > (own != NULL && own->pool == pool ? 1 : 0) ||
+               weft_ordered_get (&pool->n_blocked_ops) > 0;
   return is_busy;
 }
 
@@ -74,11 +57,8 @@ weft_scheduler_halt (gpointer data)
 
   pthread_mutex_lock (&self->pools_mutex);
   weft_counter_set (&self->state, WEFT_SCHEDULER_ENDED);
-  WEFT_FOR_EACH_POOL (pool, self) {
-    weft_pool_pause (pool);
-    if (WEFT_IS_INSTRUMENTED || weft_sanitizer_needs_annotations ())
-      weft_pool_detach_workers (pool);
-  }
+  WEFT_FOR_EACH_POOL (pool, self)
+    weft_pool_halt (pool);
   pthread_mutex_unlock (&self->pools_mutex);
 
   while (are_other_threads_busy (self) && weft_now () < deadline)

@@ -10,7 +10,6 @@
  * So a worker joins on trial, and now and then one leaves to see whether it is missed. What a
  * worker pushes and runs itself moves no line, and does not count. */
 
-#include "engine/engine-private.h"
 #include "scheduler/worker-private.h"
 
 /* With longer operations, rule 5 of the contract demands another worker. Sharing makes them take up
@@ -39,7 +38,7 @@ get_rate (const WeftPoolSample *before, const WeftPoolSample *after)
 static guint
 count_running (const WeftPool *pool, guint n_workers)
 {
-  return CLAMP (n_workers, 1, pool->tracker->engine->n_usable_cores);
+  return CLAMP (n_workers, 1, pool->engine->n_usable_cores);
 }
 
 /* A worker that parks one operation after another needs no help either. */
@@ -61,11 +60,12 @@ static gboolean
 begin_trial (WeftWorker *worker, const WeftPoolSample *last, const WeftPoolSample *now)
 {
   WeftPool *pool = worker->pool;
-  guint n_threads = now->n_busy + (now->n_pushed != last->n_pushed ? 1 : 0);
+  guint n_busy = now->n_workers - now->n_searching;
+  guint n_threads = n_busy + (now->n_pushed != last->n_pushed ? 1 : 0);
   gint64 pause = weft_counter_get (&pool->throttle.pause);
 
-  if (now->n_busy == 0 || now->n_foreign == last->n_foreign ||
-      n_threads >= pool->tracker->engine->n_usable_cores || now->backlog < TRIAL_OPS ||
+  if (n_busy == 0 || now->n_foreign == last->n_foreign ||
+      n_threads >= pool->engine->n_usable_cores || now->backlog < TRIAL_OPS ||
       now->time - weft_counter_get (&pool->throttle.last_change) < pause)
     return FALSE;
   weft_counter_set (&pool->throttle.pause, CLAMP (4 * pause, SHORTEST_PAUSE, LONGEST_PAUSE));
@@ -78,18 +78,20 @@ gboolean
 weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last, const WeftPoolSample *now)
 {
   WeftPool *pool = worker->pool;
-  guint n_workers = now->n_busy + now->n_searching;
+  guint n_workers = now->n_workers;
+
+  worker->throttle.rate_to_beat = 0;
 
   /* A graph has measured for itself that it gains from more workers. */
   if (now->wants_holders && now->backlog > 0 && n_workers < pool->desc.n_workers)
     return TRUE;
   if (now->backlog == 0 || n_workers == pool->desc.n_workers ||
-      (now->n_searching > 0 && (last == NULL || now->n_foreign != last->n_foreign)))
+      (now->n_searching > 0 && (last->time == 0 || now->n_foreign != last->n_foreign)))
     return FALSE;
 
   /* The time asleep counts first: on waking, this thread may have displaced the worker that it
    * watches. A single operation with no worker may be one that its waiter is about to run. */
-  if (last != NULL && (n_workers > 0 || now->backlog == 1) &&
+  if (last->time != 0 && (n_workers > 0 || now->backlog == 1) &&
       were_short (pool, last, now, n_workers))
     return begin_trial (worker, last, now);
 

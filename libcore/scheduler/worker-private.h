@@ -6,23 +6,20 @@
 
 #pragma once
 
-#include "engine/openmp-private.h"
 #include "scheduler/pool-private.h"
 
 #define WEFT_MAX_KEPT_CHILDREN 64
 
-struct WeftWorker {
+typedef struct {
   WeftExecutor executor;
   WeftPool *pool;
-  WeftSlot *slot;            /* whose queue it uses; it may be another one after a wait */
-  gboolean is_beyond_limit;  /* it does not hold that slot */
-  gboolean is_own_thread;    /* of the pool */
-  WeftWait *wait;            /* for which it works, or NULL */
-  gboolean is_in_round_trip; /* it waits for the one operation that it has pushed since it left */
-  gboolean is_in_lane;       /* of a graph, whose token it has left in its queue */
-
-  /* While it sleeps or waits to resume. */
-  GList link;
+  WeftSlot *slot;           /* whose queue it uses; it may be another one after a wait */
+  gboolean is_beyond_limit; /* it does not hold that slot */
+  gboolean is_own_thread;   /* of the pool */
+  gboolean is_in_lane;      /* of a graph, whose token it has left in its queue */
+  WeftRunner *runner;
+  WeftWait *wait; /* for which it works, or NULL */
+  GList link;     /* while it sleeps or waits to resume */
   WeftSignal signal;
 
   /* Where it looks for work. */
@@ -36,22 +33,17 @@ struct WeftWorker {
   guint64 parent_seq;
   guint n_children;
 
-  /* Every few operations it reviews the following: see weft_worker_review(). */
-  guint n_until_review;
-  guint review_interval;
-  guint review_stamp;
+  /* See worker-review.c. An interval of 0 asks for a review at once. */
+  guint n_since_review, review_interval, review_stamp, batch_size;
   gint64 last_review;
-  guint batch_size;
-  gboolean was_idle; /* since the last review */
-  gboolean has_short_ops;
+  guint64 n_pushed; /* by a waiter that has come for its one pending push; otherwise 0 */
+  gboolean has_short_ops, should_leave;
   gboolean shares_short_ops; /* with other workers, each on a core of its own */
   gint64 spin_credit;        /* how long it may yet spin in place of parking */
   guint team_size;           /* 0 until it has set one */
-  WeftSavedTeam *saved_team; /* what a waiter has to restore; NULL unless it is one */
   gboolean is_sharing_budget;
-  gboolean should_leave;
+  WeftSavedTeam *saved_team; /* what a waiter has to restore; NULL unless it is one */
 
-  /* See throttle.c. */
   struct {
     guint n_checks;      /* since it took its slot, up to 2 */
     gint64 time;         /* of the last, */
@@ -59,38 +51,59 @@ struct WeftWorker {
     gint64 rate_to_beat; /* 0 unless it is on trial */
     guint64 n_at_start;  /* the whole pool's count when the trial began */
   } throttle;
-};
+} WeftWorker;
 
-/* worker.c. No lock is held. */
+/* The pool whose own thread this is, or NULL. */
+extern _Thread_local WeftPool *weft_own_pool __attribute__ ((tls_model ("initial-exec")));
+extern gboolean weft_is_child_of_worker;
+
+/* No lock is held for these, unless a comment says so. */
 
 void weft_worker_init (WeftWorker *worker, WeftPool *pool, gboolean is_own_thread);
-void weft_worker_open_runner (WeftWorker *worker, WeftRunner *runner);
 
 /* Runs operations in the worker's slot until there are none, or it should give the slot up. With a
  * @wait, it stops at the first that the wait does not need. */
 void weft_worker_work (WeftWorker *worker, WeftRunner *runner, WeftWait *wait);
 
-/* For a worker that has no successor: makes the oldest of what is first in the pool's queues its
- * successor. Gives FALSE if nothing there is from before @seq. */
-gboolean weft_worker_take_older (WeftWorker *worker, WeftRunner *runner, guint64 seq);
-
-/* worker-review.c. No lock is held. */
+/* @data is the pool. It starts out counted as polling. */
+void *weft_pool_worker_main (void *data);
 
 void weft_worker_review (WeftWorker *worker);
-void weft_worker_set_team (WeftWorker *worker);
+void weft_worker_choose_team (WeftWorker *worker);
 
-/* For operations that it has run without taking them from a queue. */
-void weft_worker_count_run (WeftWorker *worker, guint n_ops);
+/* For a polling worker. @last is its previous sample, with a time of 0 if it has just woken. */
+gboolean weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last,
+                               const WeftPoolSample *now);
 
-/* Call it after taking an operation, and before running it. */
+/* For a worker with a slot, which @n_busy counts too. */
+gboolean weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now);
+
+/* The first is for good. The other two are around a wait of the WeftWorker's operation. */
+void weft_worker_free_slot (WeftWorker *worker);
+void weft_worker_release_slot (WeftExecutor *executor);
+void weft_worker_reacquire_slot (WeftExecutor *executor);
+
+/* With the lock: lets a thread that has released its slot go on in @slot, or with NULL in none. */
+void weft_worker_resume (WeftWorker *worker, WeftSlot *slot);
+
+/* For a thread without a slot: runs the pool's next operations while @wait needs them. */
+void weft_pool_help (WeftPool *pool, WeftWait *wait);
+
+/* For a thread that is inside an operation. The first runs @op on top of that one. */
+void weft_worker_run_nested (WeftWorker *worker, WeftOp *op);
+gboolean weft_worker_wait (WeftWorker *worker, WeftWait *wait, GError **error);
+
+/* Call it after taking operations, and before running the next. When a worker joins or the OpenMP
+ * budget changes, all size their teams anew. */
 static inline void
-weft_worker_count_op (WeftWorker *worker)
+weft_worker_count_ops (WeftWorker *worker, guint n_ops)
 {
-  WeftPool *pool = worker->pool;
-  guint stamp = atomic_load_explicit (pool->n_budget_changes, memory_order_acquire) +
-                weft_counter_get (&pool->n_joins);
+  guint stamp = weft_ordered_get (&worker->pool->engine->openmp.n_changes) +
+                weft_counter_get (&worker->pool->n_joins);
 
-  if (G_UNLIKELY (--worker->n_until_review == 0) || G_UNLIKELY (stamp != worker->review_stamp)) {
+  worker->n_since_review += n_ops;
+  if (G_UNLIKELY (worker->n_since_review >= worker->review_interval ||
+                  stamp != worker->review_stamp)) {
     worker->review_stamp = stamp;
     weft_worker_review (worker);
   }
@@ -105,38 +118,3 @@ weft_worker_keeps_child (WeftWorker *worker, const WeftOp *parent)
   worker->parent_seq = parent->node.seq;
   return worker->n_children < WEFT_MAX_KEPT_CHILDREN;
 }
-
-/* worker-thread.c */
-
-/* @data is the pool. It starts out counted as polling. */
-void *weft_pool_worker_main (void *data);
-
-/* In a forked child, on the forking thread. */
-void weft_pool_note_fork (void);
-
-/* The pool of which the calling thread is a worker, or NULL. */
-WeftPool *weft_pool_get_own (void);
-
-/* throttle.c. No lock is held. */
-
-/* For a polling worker. @last is its previous sample, or NULL if it has just woken. */
-gboolean weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last,
-                               const WeftPoolSample *now);
-
-/* For a worker with a slot, which @n_busy counts too. */
-gboolean weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now);
-
-/* pool-resume.c */
-
-/* Around a wait of the WeftWorker's operation. These two take the lock. */
-void weft_worker_release_slot (WeftExecutor *executor);
-void weft_worker_reacquire_slot (WeftExecutor *executor);
-
-/* pool-waiter.c. No lock is held. */
-
-/* For a thread that is inside an operation: runs a write of @var before @ticket, if that is in the
- * worker's own queue. */
-gboolean weft_worker_run_writer (WeftWorker *worker, WeftTrackedVar *var, guint64 ticket);
-
-/* For a thread that is inside an operation. Otherwise as a WeftWaitFunc. */
-gboolean weft_worker_wait (WeftWorker *worker, WeftWait *wait, GError **error);

@@ -26,8 +26,7 @@ void weft_commute_prepare (WeftTracker *tracker, const WeftOpDesc *desc);
 
 /* Under the pusher's lock, after the writes: adds an access for each variable that is not named
  * yet, and returns the end of those. */
-WeftAccess *weft_commute_hand_out_tickets (WeftAccess *access, const WeftOpDesc *desc, guint64 seq,
-                                           guint16 pool);
+WeftAccess *weft_commute_hand_out_tickets (WeftAccess *access, const WeftOpDesc *desc, guint64 seq);
 
 /* The ticket for a wait. */
 guint64 weft_commute_close_group (WeftTracker *tracker, WeftVarHandle *var);

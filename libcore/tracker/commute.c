@@ -28,8 +28,7 @@ compare_addresses (const void *a, const void *b)
 }
 
 WeftAccess *
-weft_commute_hand_out_tickets (WeftAccess *access, const WeftOpDesc *desc, guint64 seq,
-                               guint16 pool)
+weft_commute_hand_out_tickets (WeftAccess *access, const WeftOpDesc *desc, guint64 seq)
 {
   WeftAccess *first = access;
 
@@ -49,7 +48,6 @@ weft_commute_hand_out_tickets (WeftAccess *access, const WeftOpDesc *desc, guint
 
     /* A wait that sees this also sees has_commutes. */
     atomic_store_explicit (&var->read_ticket, var->n_pushed, memory_order_release);
-    weft_counter_set (&var->writer_pool, pool);
   }
 
   if (access - first > 1)

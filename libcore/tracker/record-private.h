@@ -151,8 +151,7 @@ weft_record_would_be_ready (const WeftPusher *pusher, const WeftOpDesc *desc)
 
 /* Returns the end of the accesses. */
 G_ALWAYS_INLINE static inline char *
-weft_record_hand_out_tickets (WeftOp *op, const WeftPlan *plan, guint64 seq, guint16 pool,
-                              guint32 *n_commutes)
+weft_record_hand_out_tickets (WeftOp *op, const WeftPlan *plan, guint64 seq, guint32 *n_commutes)
 {
   const WeftOpDesc *desc = plan->desc;
   WeftAccess *access = op->accesses;
@@ -168,11 +167,10 @@ weft_record_hand_out_tickets (WeftOp *op, const WeftPlan *plan, guint64 seq, gui
     guint64 ticket = var->n_pushed++;
     *access++ = (WeftAccess){ .var = weft_var_get_tracked (&var->head), .ticket = ticket };
     weft_counter_set (&var->read_ticket, ticket + 1);
-    atomic_store_explicit (&var->writer_pool, pool, memory_order_relaxed);
   }
   if (G_UNLIKELY (plan->traits & WEFT_OP_HAS_COMMUTES)) {
     const WeftAccess *first = access;
-    access = weft_commute_hand_out_tickets (access, desc, seq, pool);
+    access = weft_commute_hand_out_tickets (access, desc, seq);
     *n_commutes = (guint32) (access - first);
   }
   op->n_writes = (guint32) (access - op->accesses);
@@ -281,7 +279,7 @@ weft_record_write (WeftTracker *tracker, WeftPusher *pusher, WeftArena *arena, c
   weft_float_control_save (&op->float_modes);
 
   guint32 n_commutes = 0;
-  char *tail = weft_record_hand_out_tickets (op, plan, seq, pool, &n_commutes);
+  char *tail = weft_record_hand_out_tickets (op, plan, seq, &n_commutes);
   if (G_UNLIKELY (plan->traits & WEFT_OP_IS_STRICT))
     weft_record_find_updates (op, desc, op->n_writes - n_commutes);
 

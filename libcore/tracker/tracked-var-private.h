@@ -34,8 +34,7 @@ typedef struct WeftVarHandle {
     WeftVar head;
     struct {
       char used_by_head[WEFT_VAR_USED_SIZE];
-      _Atomic (guint16) writer_pool; /* of the last write */
-      atomic_uint n_pins;            /* one until it is deleted and idle, and one for each wait */
+      atomic_uint n_pins; /* one until it is deleted and idle, and one for each wait */
     };
   };
   _Atomic (struct WeftPusher *) pusher; /* its owner: see pusher-private.h */

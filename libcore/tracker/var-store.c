@@ -119,7 +119,6 @@ take_from_slab (WeftSlab *slab)
   if (index == slab->n_touched) {
     slab->n_touched++;
     var->index = (guint16) index;
-    atomic_init (&handle->writer_pool, WEFT_NO_POOL);
     atomic_init (&var->wake_at, WEFT_NEVER);
     atomic_init (&var->ready_queue, WEFT_NO_QUEUE);
   }

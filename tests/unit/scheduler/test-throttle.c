@@ -3,7 +3,6 @@
 /* Which of two workers the throttle dismisses. The pool has no threads, and the times are made up.
  */
 
-#include "engine/engine-private.h"
 #include "scheduler/worker-private.h"
 
 #define OPS_BETWEEN_CHECKS 300
@@ -11,9 +10,8 @@
 #define LONG_OP (5 * WEFT_MICROSECOND)
 
 static WeftEngine engine = { .n_usable_cores = 2 };
-static WeftTracker tracker = { .engine = &engine };
 static WeftSlot slots[2];
-static WeftPool pool = { .tracker = &tracker, .desc.n_workers = 2, .slots = slots };
+static WeftPool pool = { .engine = &engine, .desc.n_workers = 2, .slots = slots };
 static gint64 now;
 
 /* It starts long after anything that the pool remembers. */
