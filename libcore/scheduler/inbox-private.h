@@ -9,6 +9,8 @@
 
 #include "scheduler/slot-private.h"
 
+#define WEFT_PREFETCH_SIZE 2048
+
 typedef struct WeftInbox {
   WEFT_OWN_LINE WeftSubmissionQueue queue;
 
@@ -26,15 +28,8 @@ typedef struct WeftInbox {
 /* The calling thread's, made at its first call. Gives NULL when memory is out. */
 WeftInbox *weft_pool_get_inbox (WeftPool *pool);
 
-/* The records that are left. It reads the pusher's cache line. */
-guint64 weft_inbox_count (WeftInbox *inbox);
-
 /* Whether there are records to take. It looks for new ones only if none that were seen are left. */
 gboolean weft_inbox_refresh (WeftInbox *inbox);
-
-/* Takes up to @n_ops that have been seen, and gives their number. With @must_be_ready it stops at
- * one that is not. */
-guint weft_inbox_take (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftNodeList *ops);
 
 /* How many of the next few are ready, up to @enough. */
 guint weft_inbox_count_ready (WeftInbox *inbox, guint enough);
@@ -43,4 +38,69 @@ static inline gboolean
 weft_inbox_has_seen_more (WeftInbox *inbox)
 {
   return weft_counter_get (&inbox->n_taken) != weft_counter_get (&inbox->n_seen);
+}
+
+/* The records that are left. It reads the pusher's cache line. */
+static inline guint64
+weft_inbox_count (WeftInbox *inbox)
+{
+  guint64 n_taken = weft_counter_get (&inbox->n_taken);
+  guint64 n_written = weft_counter_get (&inbox->queue.arena.n_written);
+
+  return n_written - MIN (n_taken, n_written);
+}
+
+/* With the lock, if a record that has been seen is left. An arena may leave a chunk without writing
+ * to it, if its first record is a large one. */
+static inline WeftOp *
+weft_inbox_peek (WeftInbox *inbox)
+{
+  while (G_UNLIKELY (inbox->cursor->node.next == NULL)) {
+    WeftChunk *full = inbox->chunk;
+
+    inbox->chunk = full->next;
+    inbox->cursor = (WeftOp *) inbox->chunk->gap_start;
+    weft_chunk_close (full);
+  }
+  return inbox->cursor;
+}
+
+/* Fetches as much as @op is long, from further on. The pusher must have written that far, or this
+ * would take its lines. So it has also linked the next chunk, if the distance leads there. */
+static inline void
+weft_inbox_prefetch (const WeftChunk *chunk, const WeftOp *op)
+{
+  const char *next = (const char *) op + WEFT_PREFETCH_SIZE;
+  gsize size = MIN ((gsize) ((const char *) op->node.next - (const char *) op), WEFT_PREFETCH_SIZE);
+
+  if (next >= chunk->gap_end)
+    next = (const char *) chunk->next + (next - chunk->gap_end);
+  for (const char *end = next + size; next < end; next += WEFT_CACHE_LINE)
+    __builtin_prefetch (next, TRUE);
+}
+
+/* Takes up to @n_ops that have been seen, and gives their number. With @must_be_ready it stops at
+ * one that is not. */
+G_ALWAYS_INLINE static inline guint
+weft_inbox_take (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftNodeList *ops)
+{
+  guint n = 0;
+
+  weft_spin_lock (&inbox->lock);
+  guint64 n_left = weft_counter_get (&inbox->n_seen) - weft_counter_get (&inbox->n_taken);
+  for (; n < n_ops && n < n_left && (!must_be_ready || weft_op_is_ready (weft_inbox_peek (inbox)));
+       n++) {
+    WeftOp *op = weft_inbox_peek (inbox);
+
+    inbox->cursor = weft_op_from_node (op->node.next);
+    if (n_left - n > WEFT_PREFETCH_SIZE / sizeof (WeftOp) + 1)
+      weft_inbox_prefetch (inbox->chunk, op);
+    weft_node_list_append (ops, &op->node);
+  }
+  if (G_LIKELY (n > 0)) {
+    weft_counter_add (&inbox->n_taken, n);
+    weft_counter_set (&inbox->last_taken_seq, ops->last->seq);
+  }
+  weft_spin_unlock (&inbox->lock);
+  return n;
 }

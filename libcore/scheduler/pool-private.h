@@ -16,6 +16,9 @@
 /* The number of a pool that a forked child has inherited, and does not use. */
 #define WEFT_INHERITED_POOL WEFT_MAX_POOLS
 
+/* The most records that a thread takes from an inbox at once. */
+#define WEFT_LARGEST_BATCH 256
+
 /* The bit of a worker's signal, and of the poller's. */
 #define WEFT_WOKEN 1U
 
@@ -75,7 +78,6 @@ struct WeftPool {
   struct {
     guint64 n_resumed, progress; /* the latter counts started operations too */
     gint64 since;                /* when that last changed */
-    _Atomic (gint64) patience, impatient_until;
   } stall;
 };
 
@@ -120,9 +122,6 @@ guint weft_pool_count_running (WeftPool *pool); /* the threads with a slot, or b
 gboolean weft_pool_has_work (WeftPool *pool);
 WeftPoolSample weft_pool_sample (WeftPool *pool);
 
-/* Releases the rest of @var's successors, and takes the pin on it. NULL does nothing. */
-void weft_pool_release_all (WeftPool *pool, WeftTrackedVar *var);
-
 /* Resolves the inboxes' records and releases the rest of a fan-out. Afterwards each ready operation
  * that has a record is in a ready queue. */
 void weft_pool_resolve_all (WeftPool *pool, WeftSlot *slot);
@@ -134,8 +133,8 @@ void weft_pool_unlock (WeftPool *pool);
 /* Gives free slots to resuming threads, and makes sure of a polling worker or arms the pool. */
 void weft_pool_update_and_unlock (WeftPool *pool);
 
-/* A worker's last act. */
-void weft_pool_exit_worker (WeftPool *pool);
+/* Joins the worker that exited last. A caller that @is_exiting takes its place, as its last act. */
+void weft_pool_unlock_and_join (WeftPool *pool, gboolean is_exiting);
 
 /* With the lock: wakes or starts a worker, which counts as polling. */
 void weft_pool_wake_worker (WeftPool *pool);
@@ -157,15 +156,14 @@ gboolean weft_pool_join (WeftPool *pool);
 /* Whether it has work, all its threads wait, and a start has just failed. It tells one caller. */
 gboolean weft_pool_is_out_of_threads (WeftPool *pool);
 
-/* pool-resume.c. The first two need the lock. */
+/* pool-resume.c. The first needs the lock. */
 
 void weft_pool_resume_waiters (WeftPool *pool);
 
-/* Whether all slots have been taken for some time, in which nothing has started or resumed. */
-gboolean weft_pool_is_stalled (WeftPool *pool);
-
-/* How long a thread that depends on the pool should sleep before it asks that again. */
-gint64 weft_pool_get_stall_interval (WeftPool *pool);
+/* Whether all slots have been taken for some time, in which nothing has started or resumed. If so,
+ * one waiter resumes without a slot. Ask again after half of the patience. */
+gboolean weft_pool_check_stall (WeftPool *pool);
+gint64 weft_pool_get_patience (const WeftPool *pool);
 
 static inline gboolean
 weft_pool_may_run (const WeftPool *pool, const WeftOp *op, gboolean is_own_thread)
@@ -178,6 +176,14 @@ static inline WeftInbox *
 weft_pool_peek_inbox (WeftPool *pool)
 {
   return atomic_load_explicit (&pool->inboxes[weft_thread_index], memory_order_acquire);
+}
+
+/* With its pin, or NULL. */
+static inline WeftTrackedVar *
+weft_pool_take_unreleased (WeftPool *pool)
+{
+  return weft_counter_get (&pool->unreleased) != NULL ? weft_ordered_swap (&pool->unreleased, NULL)
+                                                      : NULL;
 }
 
 /* Makes a polling worker look for work now. */

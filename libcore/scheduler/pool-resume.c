@@ -8,37 +8,17 @@
  * first such stall takes half a second, so that the limit holds for ordinary programs. A program
  * that stalls again and again gets less patience each time. */
 
-#include "scheduler/worker-private.h"
+#include "scheduler/scheduler-private.h"
 
 #define MOST_PATIENCE (500 * WEFT_MILLISECOND)
 #define LEAST_PATIENCE (500 * WEFT_MICROSECOND)
 
-static gint64
-get_patience (WeftPool *pool)
-{
-  return weft_now () < weft_counter_get (&pool->stall.impatient_until)
-             ? weft_counter_get (&pool->stall.patience)
-             : MOST_PATIENCE;
-}
-
 gint64
-weft_pool_get_stall_interval (WeftPool *pool)
+weft_pool_get_patience (const WeftPool *pool)
 {
-  return get_patience (pool) / 2;
-}
+  gboolean is_impatient = weft_now () < weft_ordered_get (&pool->scheduler->impatient_until);
 
-gboolean
-weft_pool_is_stalled (WeftPool *pool)
-{
-  WeftPoolSample now = weft_pool_sample (pool);
-  guint64 progress = now.n_foreign + now.n_nested + pool->stall.n_resumed;
-
-  if (progress != pool->stall.progress || now.n_workers - now.n_searching < pool->desc.n_workers ||
-      weft_ordered_get (&pool->state) != WEFT_POOL_RUNNING) {
-    pool->stall.progress = progress;
-    pool->stall.since = now.time;
-  }
-  return now.time - pool->stall.since >= get_patience (pool);
+  return is_impatient ? weft_counter_get (&pool->scheduler->patience) : MOST_PATIENCE;
 }
 
 void
@@ -47,15 +27,17 @@ weft_worker_resume (WeftWorker *worker, WeftSlot *slot)
   WeftPool *pool = worker->pool;
 
   if (slot == NULL) {
-    weft_counter_set (&pool->stall.patience, MAX (get_patience (pool) / 4, LEAST_PATIENCE));
-    weft_counter_set (&pool->stall.impatient_until, weft_now () + MOST_PATIENCE);
+    gint64 patience = weft_pool_get_patience (pool) / 4;
+
+    weft_counter_set (&pool->scheduler->patience, MAX (patience, LEAST_PATIENCE));
+    weft_ordered_set (&pool->scheduler->impatient_until, weft_now () + MOST_PATIENCE);
     weft_ordered_add (&pool->n_beyond_limit, 1);
   }
   weft_ordered_add (&pool->n_waiting_threads, worker->is_own_thread ? -1 : 0);
   pool->stall.n_resumed++;
   worker->is_beyond_limit = slot == NULL;
   worker->slot = slot != NULL ? slot : pool->slots;
-  worker->throttle.n_checks = 0;
+  worker->throttle.time = 0;
 }
 
 static void
@@ -76,6 +58,27 @@ weft_pool_resume_waiters (WeftPool *pool)
           weft_tracker_is_aborting (pool->tracker) || pool->number == WEFT_INHERITED_POOL) &&
          (slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY)) != NULL)
     resume_first (pool, slot);
+}
+
+gboolean
+weft_pool_check_stall (WeftPool *pool)
+{
+  weft_spin_lock (&pool->lock);
+  WeftPoolSample now = weft_pool_sample (pool);
+  guint64 progress = now.n_foreign + now.n_nested + pool->stall.n_resumed;
+
+  if (progress != pool->stall.progress || now.n_workers - now.n_searching < pool->desc.n_workers ||
+      weft_ordered_get (&pool->state) != WEFT_POOL_RUNNING) {
+    pool->stall.progress = progress;
+    pool->stall.since = now.time;
+  }
+
+  gboolean is_stalled = now.time - pool->stall.since >= weft_pool_get_patience (pool);
+
+  if (is_stalled && pool->resuming.head != NULL)
+    resume_first (pool, NULL);
+  weft_pool_update_and_unlock (pool);
+  return is_stalled;
 }
 
 void
@@ -111,11 +114,8 @@ weft_worker_reacquire_slot (WeftExecutor *executor)
   g_queue_push_tail_link (&pool->resuming, &worker->link);
   weft_pool_update_and_unlock (pool);
   while (!weft_signal_test (&worker->signal, WEFT_WOKEN)) {
-    weft_spin_lock (&pool->lock);
-    if (pool->resuming.head != NULL && weft_pool_is_stalled (pool))
-      resume_first (pool, NULL);
-    weft_pool_update_and_unlock (pool);
-    weft_signal_timed_wait (&worker->signal, WEFT_WOKEN, weft_pool_get_stall_interval (pool));
+    weft_pool_check_stall (pool);
+    weft_signal_timed_wait (&worker->signal, WEFT_WOKEN, weft_pool_get_patience (pool) / 2);
   }
   weft_signal_clear (&worker->signal, WEFT_WOKEN);
 }

@@ -143,14 +143,13 @@ weft_pool_is_out_of_threads (WeftPool *pool)
   return is_out;
 }
 
-/* Releases the lock, and joins the worker that exited last. If the caller @is_exiting, it takes
- * that worker's place, so at most one thread is left to join. */
-static void
-unlock_and_join (WeftPool *pool, gboolean is_exiting)
+void
+weft_pool_unlock_and_join (WeftPool *pool, gboolean is_exiting)
 {
   gboolean must_join = pool->has_exited_thread;
   pthread_t exited = pool->exited_thread;
 
+  pool->n_threads -= is_exiting ? 1 : 0;
   if (is_exiting && pool->detaches_workers)
     pthread_detach (pthread_self ());
   pool->has_exited_thread = is_exiting && !pool->detaches_workers;
@@ -158,13 +157,6 @@ unlock_and_join (WeftPool *pool, gboolean is_exiting)
   weft_pool_update_and_unlock (pool);
   if (must_join)
     weft_thread_join (exited);
-}
-
-void
-weft_pool_exit_worker (WeftPool *pool)
-{
-  pool->n_threads--;
-  unlock_and_join (pool, TRUE);
 }
 
 gboolean
@@ -215,7 +207,7 @@ weft_pool_join (WeftPool *pool)
     weft_spin_lock (&pool->lock);
     gboolean is_idle = weft_pool_count_running (pool) == 0 && are_all_threads_waiting (pool);
     if (is_idle || weft_now () > deadline) {
-      unlock_and_join (pool, FALSE);
+      weft_pool_unlock_and_join (pool, FALSE);
       return is_idle;
     }
     weft_pool_unlock (pool);

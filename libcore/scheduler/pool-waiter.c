@@ -6,7 +6,6 @@
 #include "scheduler/scheduler-private.h"
 #include "tracker/batch-private.h"
 #include "tracker/closure-private.h"
-#include "tracker/scan-private.h"
 
 #define MANY_BLOCKED_OPS 256
 
@@ -132,12 +131,12 @@ resolve_all (WeftWorker *worker)
 }
 
 static void
-take_if_needed (WeftOp *op, gpointer data)
+take_if_queued (WeftOp *op, gpointer data)
 {
   WeftWorker *guest = data;
 
   if (guest->successor == NULL && weft_ordered_get (&op->slot) != WEFT_NO_SLOT &&
-      weft_closure_is_needed (op) && op->pool == guest->pool->number &&
+      op->pool == guest->pool->number &&
       weft_pool_may_run (guest->pool, op, guest->is_own_thread) &&
       weft_pool_take_back (guest->pool, op))
     guest->successor = op;
@@ -152,10 +151,7 @@ run_beyond_limit (WeftWorker *worker, WeftPool *pool, const WeftWait *wait)
 
   weft_worker_init (&guest, pool, worker->is_own_thread && worker->pool == pool);
   resolve_all (worker);
-  weft_scan_lock (pool->tracker);
-  if (weft_closure_mark_needed (wait))
-    weft_scan_foreach (pool->tracker, WEFT_OP_RUNNING, take_if_needed, &guest);
-  weft_scan_unlock (pool->tracker);
+  weft_closure_foreach_needed (wait, WEFT_OP_RUNNING, take_if_queued, &guest);
   if (guest.successor == NULL)
     return FALSE;
 
@@ -174,33 +170,20 @@ run_beyond_limit (WeftWorker *worker, WeftPool *pool, const WeftWait *wait)
 G_NO_INLINE static gboolean
 block (WeftWorker *worker, WeftWait *wait, gboolean may_help)
 {
-  WeftPool *own =
-      weft_own_pool != NULL && weft_own_pool->tracker == wait->tracker ? weft_own_pool : NULL;
+  gboolean is_own = weft_own_pool != NULL && weft_own_pool->tracker == wait->tracker;
   gboolean has_run = FALSE;
 
   weft_worker_release_slot (&worker->executor);
-  while (!weft_wait_may_end (wait) && (own == NULL || !weft_pool_is_out_of_threads (own))) {
-    gint64 n_blocked = weft_ordered_get (&worker->pool->n_blocked_ops),
-           interval = has_run ? WEFT_MILLISECOND : WEFT_SECOND;
+  while (!weft_wait_may_end (wait) && !(is_own && weft_pool_is_out_of_threads (weft_own_pool))) {
+    gint64 n_blocked = weft_counter_get (&worker->pool->n_blocked_ops);
+    gint64 least = n_blocked > MANY_BLOCKED_OPS ? n_blocked * WEFT_MILLISECOND : 0;
+    gint64 interval = weft_pool_get_patience (worker->pool) / 2;
 
-    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler) {
-      gint64 its_interval = weft_pool_get_stall_interval (pool);
-
-      interval = MIN (interval, its_interval);
-    }
-    if (!has_run && n_blocked > MANY_BLOCKED_OPS)
-      interval = MAX (interval, n_blocked * WEFT_MILLISECOND);
-    weft_wait_sleep (wait, 0, interval);
-    if (weft_wait_may_end (wait))
-      break;
+    weft_wait_sleep (wait, 0, has_run ? MIN (interval, WEFT_MILLISECOND) : MAX (interval, least));
     has_run = FALSE;
-    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler) {
-      weft_spin_lock (&pool->lock);
-      gboolean is_stalled = weft_pool_is_stalled (pool);
-      weft_pool_update_and_unlock (pool);
-      has_run |= is_stalled && may_help && weft_pool_has_work (pool) &&
-                 run_beyond_limit (worker, pool, wait);
-    }
+    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler)
+      has_run |= !weft_wait_may_end (wait) && weft_pool_check_stall (pool) && may_help &&
+                 weft_pool_has_work (pool) && run_beyond_limit (worker, pool, wait);
   }
   weft_worker_reacquire_slot (&worker->executor);
   return weft_wait_may_end (wait);

@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-/* So that a long backlog does not keep the inbox's lock from the workers. */
-#define RECORDS_AT_ONCE 256
-
 /* The policy's queues lie behind the slots, each on cache lines of its own. */
 static gsize
 get_queue_size (const WeftPolicy *policy)
@@ -152,29 +149,16 @@ weft_pool_sample (WeftPool *pool)
 }
 
 void
-weft_pool_release_all (WeftPool *pool, WeftTrackedVar *var)
-{
-  WeftRunner runner;
-
-  if (var == NULL)
-    return;
-  weft_runner_open (&runner, pool->tracker, WEFT_NO_POOL);
-  weft_runner_release_more (&runner, var);
-  weft_runner_close (&runner);
-}
-
-void
 weft_pool_resolve_all (WeftPool *pool, WeftSlot *slot)
 {
+  weft_tracker_release_rest (pool->tracker, weft_pool_take_unreleased (pool));
   WEFT_FOR_EACH_INBOX (inbox, pool) {
     /* What comes later is not waited for, and may never stop coming. */
     for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox);) {
       WeftNodeList ops = { 0 };
 
-      n_left -= weft_inbox_take (inbox, (guint) MIN (n_left, RECORDS_AT_ONCE), FALSE, &ops);
+      n_left -= weft_inbox_take (inbox, (guint) MIN (n_left, WEFT_LARGEST_BATCH), FALSE, &ops);
       weft_slot_resolve_and_add (slot, &ops);
     }
   }
-  if (weft_counter_get (&pool->unreleased) != NULL)
-    weft_pool_release_all (pool, weft_ordered_swap (&pool->unreleased, NULL));
 }

@@ -48,9 +48,8 @@ typedef struct {
   guint32 id; /* for a variable's ready_queue: pool number × WEFT_MAX_POOL_WORKERS + index */
 } WeftSlot;
 
-/* These wake a worker if none is polling. The last parks those of @ops that are not ready. */
+/* These wake a worker if none is polling. The second parks those of @ops that are not ready. */
 void weft_slot_add (WeftSlot *slot, WeftOp *op);
-void weft_slot_add_all (WeftSlot *slot, WeftNodeList *ops);
 void weft_slot_resolve_and_add (WeftSlot *slot, WeftNodeList *ops);
 
 /* Takes the next operation, or gives NULL if the top priority is below @priority. */

@@ -58,28 +58,21 @@ weft_slot_add (WeftSlot *slot, WeftOp *op)
 }
 
 void
-weft_slot_add_all (WeftSlot *slot, WeftNodeList *ops)
-{
-  int n_ops = 0;
-
-  if (ops->first == NULL)
-    return;
-  weft_spin_lock (&slot->lock);
-  for (WeftNode *node; (node = weft_node_list_pop (ops)) != NULL; n_ops++)
-    insert (slot, weft_op_from_node (node));
-  unlock_after_adding (slot, n_ops);
-}
-
-void
 weft_slot_resolve_and_add (WeftSlot *slot, WeftNodeList *ops)
 {
   WeftNodeList ready = { 0 };
+  int n_ready = 0;
 
   for (WeftNode *node; (node = weft_node_list_pop (ops)) != NULL;) {
     if (weft_op_resolve (weft_op_from_node (node)))
       weft_node_list_append (&ready, node);
   }
-  weft_slot_add_all (slot, &ready);
+  if (ready.first == NULL)
+    return;
+  weft_spin_lock (&slot->lock);
+  for (WeftNode *node; (node = weft_node_list_pop (&ready)) != NULL; n_ready++)
+    insert (slot, weft_op_from_node (node));
+  unlock_after_adding (slot, n_ready);
 }
 
 /* Gives @op, which may be NULL. */
@@ -148,6 +141,6 @@ weft_pool_take_back (WeftPool *pool, WeftOp *op)
   if (index == WEFT_NO_SLOT)
     return FALSE;
   weft_spin_lock (&pool->slots[index].lock);
-  return remove_and_unlock (&pool->slots[index],
-                            weft_counter_get (&op->slot) == index ? op : NULL) != NULL;
+  op = weft_counter_get (&op->slot) == index ? op : NULL;
+  return remove_and_unlock (&pool->slots[index], op) != NULL;
 }

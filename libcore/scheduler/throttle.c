@@ -28,28 +28,20 @@
 /* In operations a millisecond. It is an integer, since an operation may have enabled floating-point
  * traps on this thread. */
 static gint64
-get_rate (const WeftPoolSample *before, const WeftPoolSample *after)
+get_rate (guint64 n_ops, gint64 duration)
 {
-  return (gint64) (after->n_foreign - before->n_foreign) * WEFT_MILLISECOND /
-         MAX (after->time - before->time, 1);
+  return (gint64) n_ops * WEFT_MILLISECOND / MAX (duration, 1);
 }
 
-/* Workers beyond the cores only take turns. */
-static guint
-count_running (const WeftPool *pool, guint n_workers)
-{
-  return CLAMP (n_workers, 1, pool->engine->n_usable_cores);
-}
-
-/* A worker that parks one operation after another needs no help either. */
+/* A worker that parks one operation after another needs no help either. Workers beyond the cores
+ * only take turns. */
 static gboolean
-were_short (WeftPool *pool, const WeftPoolSample *before, const WeftPoolSample *after,
-            guint n_workers)
+were_short (WeftPool *pool, const WeftPoolSample *before, const WeftPoolSample *after)
 {
-  gint64 n_ops =
-      (gint64) (after->n_foreign - before->n_foreign + after->n_parked - before->n_parked);
+  guint64 n_ops = after->n_foreign - before->n_foreign + after->n_parked - before->n_parked;
+  guint n_running = CLAMP (after->n_workers, 1, pool->engine->n_usable_cores);
 
-  if (n_ops * SHORT_OP <= (after->time - before->time) * count_running (pool, n_workers))
+  if ((gint64) n_ops * SHORT_OP <= (after->time - before->time) * n_running)
     return FALSE;
   weft_counter_set (&pool->throttle.last_short, after->time);
   return TRUE;
@@ -61,16 +53,17 @@ begin_trial (WeftWorker *worker, const WeftPoolSample *last, const WeftPoolSampl
 {
   WeftPool *pool = worker->pool;
   guint n_busy = now->n_workers - now->n_searching;
-  guint n_threads = n_busy + (now->n_pushed != last->n_pushed ? 1 : 0);
+  guint n_pushers = now->n_pushed != last->n_pushed ? 1 : 0;
   gint64 pause = weft_counter_get (&pool->throttle.pause);
 
-  if (n_busy == 0 || now->n_foreign == last->n_foreign ||
-      n_threads >= pool->engine->n_usable_cores || now->backlog < TRIAL_OPS ||
+  if (n_busy == 0 || n_busy + n_pushers >= pool->engine->n_usable_cores ||
+      now->n_foreign == last->n_foreign || now->backlog < TRIAL_OPS ||
       now->time - weft_counter_get (&pool->throttle.last_change) < pause)
     return FALSE;
   weft_counter_set (&pool->throttle.pause, CLAMP (4 * pause, SHORTEST_PAUSE, LONGEST_PAUSE));
   weft_counter_set (&pool->throttle.last_change, now->time);
-  worker->throttle.rate_to_beat = get_rate (last, now);
+  worker->throttle.rate_to_beat =
+      get_rate (now->n_foreign - last->n_foreign, now->time - last->time);
   return TRUE;
 }
 
@@ -78,90 +71,69 @@ gboolean
 weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last, const WeftPoolSample *now)
 {
   WeftPool *pool = worker->pool;
-  guint n_workers = now->n_workers;
 
-  worker->throttle.rate_to_beat = 0;
-
-  /* A graph has measured for itself that it gains from more workers. */
-  if (now->wants_holders && now->backlog > 0 && n_workers < pool->desc.n_workers)
+  worker->throttle = (WeftThrottleCheck){ 0 };
+  if (now->backlog == 0 || now->n_workers == pool->desc.n_workers)
+    return FALSE;
+  if (now->wants_holders) /* a graph has measured for itself that it gains from more workers */
     return TRUE;
-  if (now->backlog == 0 || n_workers == pool->desc.n_workers ||
-      (now->n_searching > 0 && (last->time == 0 || now->n_foreign != last->n_foreign)))
+  if (now->n_searching > 0 && (last->time == 0 || now->n_foreign != last->n_foreign))
     return FALSE;
 
   /* The time asleep counts first: on waking, this thread may have displaced the worker that it
    * watches. A single operation with no worker may be one that its waiter is about to run. */
-  if (last->time != 0 && (n_workers > 0 || now->backlog == 1) &&
-      were_short (pool, last, now, n_workers))
+  if (last->time != 0 && (now->n_workers > 0 || now->backlog == 1) && were_short (pool, last, now))
     return begin_trial (worker, last, now);
-
   weft_spin_until (now->time + WINDOW);
+
   WeftPoolSample later = weft_pool_sample (pool);
 
   return later.backlog > 0 && later.n_foreign - now->n_foreign < now->backlog &&
-         !(n_workers > 0 && were_short (pool, now, &later, n_workers));
-}
-
-/* The worker must add a sixteenth of what an equal share would be. */
-static gboolean
-has_failed_trial (WeftWorker *worker, guint n_busy, gint64 start_time)
-{
-  WeftPool *pool = worker->pool;
-  WeftPoolSample now = weft_pool_sample (pool);
-  WeftPoolSample start = { .time = start_time, .n_foreign = worker->throttle.n_at_start };
-  gint64 rate_to_beat = worker->throttle.rate_to_beat;
-  gboolean has_passed = get_rate (&start, &now) > rate_to_beat + rate_to_beat / 16 / n_busy;
-
-  worker->throttle.rate_to_beat = 0;
-  if (has_passed)
-    weft_counter_set (&pool->throttle.pause, 0);
-  return !has_passed;
+         !(now->n_workers > 0 && were_short (pool, now, &later));
 }
 
 gboolean
 weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now)
 {
   WeftPool *pool = worker->pool;
+  WeftThrottleCheck last = worker->throttle, *next = &worker->throttle;
   guint64 n_taken =
       weft_counter_get (&worker->slot->n_foreign) + weft_counter_get (&worker->slot->n_parked);
-  gint64 n_ops = (gint64) (n_taken - worker->throttle.n_taken);
-  gint64 elapsed = now - worker->throttle.time;
-  guint n_checks = worker->throttle.n_checks;
+  gint64 n_ops = (gint64) (n_taken - last.n_taken), elapsed = now - last.time;
+  guint n_running = MIN (n_busy, pool->engine->n_usable_cores);
 
-  if (n_checks > 0 && n_ops < TRIAL_OPS && n_busy > 1)
+  if (last.time != 0 && n_ops < TRIAL_OPS && n_busy > 1)
     return FALSE;
-  worker->throttle.time = now;
-  worker->throttle.n_taken = n_taken;
+  *next = (WeftThrottleCheck){ .time = now, .n_taken = n_taken };
+  if (n_busy <= 1) /* it is the one to beat: if it left, the next would have nobody to add to */
+    return FALSE;
 
-  /* A worker that has been alone is the one to beat. If it left now, the next would be on trial
-   * with nobody to add to. */
-  if (n_busy <= 1) {
-    worker->throttle.n_checks = 2;
-    worker->throttle.rate_to_beat = 0;
+  /* Amid short operations, a worker that seemed stuck has most likely lost its core for a while. So
+   * one that has joined with no trial then cannot pass. */
+  if (last.time == 0) {
+    next->rate_to_beat = last.rate_to_beat;
+    if (last.rate_to_beat > 0)
+      next->n_in_pool = weft_pool_sample (pool).n_foreign;
+    else if (now - weft_counter_get (&pool->throttle.last_short) < LONGEST_PAUSE)
+      next->rate_to_beat = -1;
     return FALSE;
   }
-  worker->throttle.n_checks = MIN (n_checks + 1, 2);
-  if (worker->throttle.rate_to_beat > 0) {
-    if (n_checks == 0)
-      worker->throttle.n_at_start = weft_pool_sample (pool).n_foreign;
-    return n_checks > 0 && has_failed_trial (worker, n_busy, now - elapsed);
+
+  /* The worker must add a sixteenth of what an equal share would be. */
+  if (last.rate_to_beat != 0) {
+    gint64 rate = get_rate (weft_pool_sample (pool).n_foreign - last.n_in_pool, elapsed);
+
+    if (last.rate_to_beat < 0 || rate <= last.rate_to_beat + last.rate_to_beat / 16 / n_busy)
+      return TRUE;
+    weft_counter_set (&pool->throttle.pause, 0);
+    return FALSE;
   }
-  if (n_checks == 0)
-    return FALSE;
 
-  /* Amid short operations, a worker that seemed stuck has most likely lost its core for a while.
-   * How long they take now tells nothing, since each of their variables may cost a cache miss. */
-  if (n_checks == 1 && now - weft_counter_get (&pool->throttle.last_short) < LONGEST_PAUSE)
-    return TRUE;
-  if (elapsed * count_running (pool, n_busy) > SHORT_OP_IF_SHARED * n_ops * n_busy)
-    return FALSE;
-  if (n_busy > count_running (pool, n_busy))
-    return TRUE;
-
-  /* One that has joined with no trial is the first to be due, and only one leaves at a time. */
   gint64 last_change = weft_counter_get (&pool->throttle.last_change);
 
-  return (now - last_change > (n_checks == 1 ? elapsed + SHORTEST_PAUSE : LONGEST_PAUSE) &&
-          atomic_compare_exchange_strong_explicit (&pool->throttle.last_change, &last_change, now,
-                                                   memory_order_relaxed, memory_order_relaxed));
+  /* Only one leaves at a time, unless there are more workers than cores. */
+  return elapsed * n_running <= SHORT_OP_IF_SHARED * n_ops * n_busy &&
+         (n_busy > n_running ||
+          (now - last_change > LONGEST_PAUSE &&
+           weft_ordered_replace (&pool->throttle.last_change, &last_change, now)));
 }

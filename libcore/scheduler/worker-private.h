@@ -10,6 +10,13 @@
 
 #define WEFT_MAX_KEPT_CHILDREN 64
 
+/* The throttle's last look at a worker. Its time is 0 until the first since that took its slot. */
+typedef struct {
+  gint64 time;
+  guint64 n_taken, n_in_pool; /* the operations of the worker by then, and on trial the pool's */
+  gint64 rate_to_beat;        /* 0 unless it is on trial, and negative if it cannot pass */
+} WeftThrottleCheck;
+
 typedef struct {
   WeftExecutor executor;
   WeftPool *pool;
@@ -43,14 +50,7 @@ typedef struct {
   guint team_size;           /* 0 until it has set one */
   gboolean is_sharing_budget;
   WeftSavedTeam *saved_team; /* what a waiter has to restore; NULL unless it is one */
-
-  struct {
-    guint n_checks;      /* since it took its slot, up to 2 */
-    gint64 time;         /* of the last, */
-    guint64 n_taken;     /* and the operations that it had run or parked by then */
-    gint64 rate_to_beat; /* 0 unless it is on trial */
-    guint64 n_at_start;  /* the whole pool's count when the trial began */
-  } throttle;
+  WeftThrottleCheck throttle;
 } WeftWorker;
 
 /* The pool whose own thread this is, or NULL. */

@@ -10,8 +10,6 @@
 #define REVIEW_PERIOD (20 * WEFT_MICROSECOND)
 #define MOST_OPS_BETWEEN_REVIEWS 256
 
-#define LARGEST_BATCH 64
-
 /* About what parking an operation, releasing it and stealing it cost together. Each operation that
  * a worker runs lets it spin that long, so on average spinning never costs more than parking. It
  * may save up enough to outlast an interrupt on another core, but not to break rule 5. */
@@ -111,15 +109,16 @@ weft_worker_review (WeftWorker *worker)
     return;
   }
 
-  guint n_busy = pool->desc.n_workers - weft_pool_count_slots (pool, WEFT_SLOT_FREE);
+  guint n_busy = weft_pool_count_running (pool);
   gboolean may_spin = n_busy > 1 && n_busy <= engine->n_usable_cores;
   gboolean has_time = n_busy <= 1 && (worker->review_interval == 0 || time_per_op >= LONG_OP);
 
   worker->review_interval =
       CLAMP (REVIEW_PERIOD / MAX (time_per_op, 1), 1, MIN (2 * n_ops, MOST_OPS_BETWEEN_REVIEWS));
   worker->prefers_old_work = TRUE;
-  /* So that an inbox's lock is taken about as often, however many workers there are. */
-  worker->batch_size = n_busy > 2 ? MIN (n_busy, LARGEST_BATCH) : 1;
+  /* An inbox's lock is taken about as often, however many workers there are. */
+  if (slot->policy_queue == NULL)
+    worker->batch_size = n_busy > 2 ? MIN (n_busy, WEFT_LARGEST_BATCH) : 1;
   worker->has_short_ops = time_per_op < 4 * PARKING_COST;
   worker->shares_short_ops = may_spin && worker->has_short_ops;
   worker->spin_credit =

@@ -9,7 +9,7 @@
 
 /* A polling worker may need two looks to see that the others are stuck. Rule 5 allows 100 µs. */
 #define POLL_INTERVAL (40 * WEFT_MICROSECOND)
-#define POLL_TIME_AFTER_PUSH (4 * POLL_INTERVAL)
+#define POLL_TIME (4 * POLL_INTERVAL)
 #define TIMER_SLACK (5 * WEFT_MICROSECOND)
 
 /* A pusher needs its core if it has begun a chunk within a few of the kernel's time slices, and has
@@ -76,29 +76,16 @@ try_join (WeftWorker *worker, guint64 backlog)
   return worker->slot != NULL;
 }
 
-/* One worker goes on polling for as long as there is a sign of work. A forked child, such as a data
+/* For a polling worker. Returns TRUE with a slot, or FALSE with the lock, to exit.
+ *
+ * One worker goes on polling for a while after each sign of work. A forked child, such as a data
  * loader's, shares the cores with its siblings, so there it does not poll for the next push. */
-static gboolean
-must_poll_again (WeftPool *pool, const WeftPoolSample *last, const WeftPoolSample *now,
-                 gint64 last_push)
-{
-  if (weft_ordered_get (&pool->n_polling) > 1 ||
-      weft_ordered_get (&pool->state) != WEFT_POOL_RUNNING ||
-      (now->backlog == 0 && pool->scheduler->inherited_pools != NULL))
-    return FALSE;
-  return now->time - last_push < POLL_TIME_AFTER_PUSH ||
-         (now->n_workers < pool->desc.n_workers &&
-          (now->backlog > 0 || last->time == 0 || now->n_foreign != last->n_foreign ||
-           now->n_nested != last->n_nested));
-}
-
-/* For a polling worker. Returns TRUE with a slot, or FALSE with the lock, to exit. */
 static gboolean
 poll_for_work (WeftWorker *worker)
 {
   WeftPool *pool = worker->pool;
   WeftPoolSample last = { 0 };
-  gint64 last_push = 0;
+  gint64 last_sign = 0;
 
   for (gboolean may_join = !worker->should_leave;; may_join = TRUE) {
     WeftPoolSample now = weft_pool_sample (pool);
@@ -107,10 +94,14 @@ poll_for_work (WeftWorker *worker)
       move_to_free_core (pool, now.time);
     if (may_join && weft_throttle_admits (worker, &last, &now) && try_join (worker, now.backlog))
       return TRUE;
-    if (now.n_pushed != last.n_pushed)
-      last_push = now.time;
-    if (must_poll_again (pool, &last, &now, last_push)) {
-      last = now;
+    if (now.n_pushed != last.n_pushed ||
+        (now.n_workers < pool->desc.n_workers &&
+         (now.backlog > 0 || now.n_foreign != last.n_foreign || now.n_nested != last.n_nested)))
+      last_sign = now.time;
+    last = now;
+    if (now.time - last_sign < POLL_TIME && weft_ordered_get (&pool->n_polling) == 1 &&
+        weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING &&
+        (now.backlog > 0 || pool->scheduler->inherited_pools == NULL)) {
       weft_signal_timed_wait (&pool->poll_signal, WEFT_WOKEN, POLL_INTERVAL);
       weft_signal_clear (&pool->poll_signal, WEFT_WOKEN);
       continue;
@@ -156,7 +147,7 @@ weft_pool_worker_main (void *data)
     weft_worker_free_slot (&worker);
     weft_runner_flush (&runner);
   }
-  weft_pool_exit_worker (pool);
+  weft_pool_unlock_and_join (pool, TRUE);
 
   /* An exit does not wait for this thread any more, so it must not call a driver. */
   if (weft_run_context_holds_device (&runner.run))

@@ -16,10 +16,6 @@
 #include "tracker/batch-private.h"
 
 #define PARKED_BETWEEN_CHECKS 64
-#define QUEUES_TO_INSPECT 4
-
-/* With an order of its own, a policy gets this many operations to choose from. */
-#define POLICY_BATCH 256
 
 /* More than one, so that a worker which follows a chain on a GPU soon knows its next few links. */
 #define LOOK_AHEAD 4
@@ -31,15 +27,26 @@
 #define SPIN_STEP 50
 #define LONE_SPIN_STEP WEFT_MICROSECOND
 
-/* Keeps the first of what the runner has released as the successor, and queues the others. The rest
- * of a large fan-out is left to any worker, unless another pool's operations may be among it. */
+/* Releases more of @var's successors, unless that is NULL. Then it keeps the first of all that is
+ * released as the successor, and queues the others. The rest of a large fan-out is left to any
+ * worker, unless the pool has another, or another pool's operations may be among it. */
 G_NO_INLINE static void
-take_released (WeftWorker *worker, WeftRunner *runner)
+take_released (WeftWorker *worker, WeftTrackedVar *var)
 {
   WeftPool *pool = worker->pool;
+  WeftTrackedVar *none = NULL;
   WeftNodeList others = { 0 };
 
-  for (WeftNode *node; (node = weft_node_list_pop (&runner->released)) != NULL;) {
+  if (G_UNLIKELY (var != NULL))
+    weft_runner_release_more (worker->runner, var);
+  if (G_UNLIKELY ((var = g_steal_pointer (&worker->runner->unreleased)) != NULL)) {
+    if (pool->next != NULL || weft_ordered_get (&pool->scheduler->newest_pool) != pool ||
+        !weft_ordered_replace (&pool->unreleased, &none, var))
+      weft_tracker_release_rest (pool->tracker, var);
+    else if (weft_ordered_get (&pool->is_armed))
+      weft_pool_attend (pool);
+  }
+  for (WeftNode *node; (node = weft_node_list_pop (&worker->runner->released)) != NULL;) {
     WeftOp *op = weft_op_from_node (node), *first = worker->successor;
 
     if (G_UNLIKELY (op->pool != pool->number)) {
@@ -54,29 +61,7 @@ take_released (WeftWorker *worker, WeftRunner *runner)
       worker->successor = op;
     }
   }
-  weft_slot_add_all (worker->slot, &others);
-
-  WeftTrackedVar *var = g_steal_pointer (&runner->unreleased), *none = NULL;
-
-  if (G_LIKELY (var == NULL))
-    return;
-  if (pool->next != NULL || weft_ordered_get (&pool->scheduler->newest_pool) != pool ||
-      !weft_ordered_replace (&pool->unreleased, &none, var))
-    weft_pool_release_all (pool, var);
-  else if (weft_ordered_get (&pool->is_armed))
-    weft_pool_attend (pool);
-}
-
-static inline void
-release_more (WeftWorker *worker)
-{
-  WeftTrackedVar *var = weft_counter_get (&worker->pool->unreleased);
-
-  if (G_UNLIKELY (var != NULL) &&
-      (var = weft_ordered_swap (&worker->pool->unreleased, NULL)) != NULL) {
-    weft_runner_release_more (worker->runner, var);
-    take_released (worker, worker->runner);
-  }
+  weft_slot_resolve_and_add (worker->slot, &others);
 }
 
 static void
@@ -133,13 +118,12 @@ take_urgent (WeftWorker *worker)
 {
   gint64 own = weft_counter_get (&worker->slot->top_priority);
   WeftSlot *other = get_next_victim (worker);
+  WeftSlot *best = weft_counter_get (&other->top_priority) > own ? other : worker->slot;
 
   if (worker->successor != NULL && worker->successor->priority >= MAX (own, 1))
     return g_steal_pointer (&worker->successor);
   queue_successor (worker);
-  return own > 0 ? weft_slot_take (
-                       weft_counter_get (&other->top_priority) > own ? other : worker->slot, 1)
-                 : steal (worker, 1);
+  return own > 0 ? weft_slot_take (best, 1) : steal (worker, 1);
 }
 
 /* Makes the next inbox that has records the worker's. */
@@ -161,8 +145,7 @@ find_inbox (WeftWorker *worker)
   return FALSE;
 }
 
-/* Moves records from the worker's inbox to its queue, or parks them. Gives FALSE if it took none.
- */
+/* Moves records from the worker's inbox to its queue, or parks them. FALSE if it took none. */
 G_NO_INLINE static gboolean
 take_batch (WeftWorker *worker, guint n_ops, gboolean must_be_ready)
 {
@@ -178,12 +161,11 @@ take_batch (WeftWorker *worker, guint n_ops, gboolean must_be_ready)
 G_ALWAYS_INLINE static inline WeftOp *
 take_submitted (WeftWorker *worker)
 {
-  gboolean has_policy = worker->slot->policy_queue != NULL;
   WeftNodeList ops = { 0 };
 
-  if (G_UNLIKELY (has_policy || worker->batch_size > 1) &&
+  if (G_UNLIKELY (worker->batch_size > 1) &&
       (!weft_inbox_has_seen_more (worker->inbox) ||
-       take_batch (worker, has_policy ? POLICY_BATCH : worker->batch_size, worker->has_short_ops)))
+       take_batch (worker, worker->batch_size, worker->has_short_ops)))
     return weft_slot_take (worker->slot, 0);
   weft_inbox_take (worker->inbox, 1, FALSE, &ops);
   return weft_op_from_node (ops.first);
@@ -208,8 +190,9 @@ look_ahead (WeftExecutor *executor)
 G_NO_INLINE static WeftOp *
 take_old_work (WeftWorker *worker)
 {
-  release_more (worker);
+  take_released (worker, weft_pool_take_unreleased (worker->pool));
 
+  WeftSlot *victim = get_next_victim (worker);
   const WeftOp *successor = worker->successor;
   guint64 own_seq =
       successor != NULL ? successor->node.seq : weft_counter_get (&worker->slot->first_seq);
@@ -218,18 +201,12 @@ take_old_work (WeftWorker *worker)
 
   if (successor != NULL && successor->priority > 0)
     return NULL;
-  for (guint i = 0; i < MIN (worker->pool->desc.n_workers, QUEUES_TO_INSPECT); i++) {
-    WeftSlot *victim = get_next_victim (worker);
-
-    if (weft_counter_get (&victim->first_seq) < MIN (own_seq, inbox_seq) &&
-        weft_ordered_swap (&victim->is_neglected, TRUE)) {
-      queue_successor (worker);
-
-      WeftOp *op = weft_slot_take (victim, 0);
-
-      weft_counter_set (&victim->is_neglected, TRUE);
-      return op;
-    }
+  if (weft_counter_get (&victim->first_seq) < MIN (own_seq, inbox_seq) &&
+      weft_ordered_swap (&victim->is_neglected, TRUE)) {
+    queue_successor (worker);
+    WeftOp *op = weft_slot_take (victim, 0);
+    weft_counter_set (&victim->is_neglected, TRUE);
+    return op;
   }
   if (own_seq != WEFT_NEVER && inbox_seq < own_seq) {
     queue_successor (worker);
@@ -264,13 +241,16 @@ take_near (WeftWorker *worker)
     return op;
   if (G_UNLIKELY (worker->prefers_old_work) && (op = take_old_work (worker)) != NULL)
     return op;
-  if (worker->successor == NULL && weft_counter_get (&worker->slot->top_priority) < 0)
-    release_more (worker);
   if (worker->successor != NULL)
     return g_steal_pointer (&worker->successor);
   if (weft_counter_get (&worker->slot->top_priority) >= 0 &&
       (op = weft_slot_take (worker->slot, 0)) != NULL)
     return op;
+
+  if (G_UNLIKELY (weft_counter_get (&worker->pool->unreleased) != NULL)) {
+    take_released (worker, weft_pool_take_unreleased (worker->pool));
+    return g_steal_pointer (&worker->successor);
+  }
 
   /* It has parked a record. To park the next as well would keep the workers from ever getting back
    * to the inbox's order, in which an operation costs them half as much. */
@@ -383,7 +363,7 @@ run_or_park (WeftWorker *worker, WeftRunner *runner, WeftOp *op)
   weft_worker_count_ops (worker, 1);
   weft_runner_run (runner, op);
   if (runner->released.first != NULL || runner->unreleased != NULL)
-    take_released (worker, runner);
+    take_released (worker, NULL);
 }
 
 void
@@ -396,7 +376,6 @@ weft_worker_work (WeftWorker *worker, WeftRunner *runner, WeftWait *wait)
   worker->runner = runner;
   worker->wait = wait;
   worker->should_leave = FALSE;
-  worker->throttle.n_checks = 0;
   for (gboolean is_joining = wait == NULL;
        G_LIKELY (!(weft_counter_get (&pool->wants_slots_back) | worker->should_leave |
                    worker->is_beyond_limit)) &&
@@ -427,5 +406,6 @@ weft_worker_init (WeftWorker *worker, WeftPool *pool, gboolean is_own_thread)
                                         weft_worker_reacquire_slot, look_ahead },
                           .pool = pool,
                           .is_own_thread = is_own_thread,
-                          .link.data = worker };
+                          .link.data = worker,
+                          .batch_size = pool->policy->peek != NULL ? WEFT_LARGEST_BATCH : 1 };
 }

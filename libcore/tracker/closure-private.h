@@ -16,9 +16,7 @@ gboolean weft_closure_can_drain (WeftTracker *tracker, guint64 bound);
  * when memory is out. */
 gboolean weft_closure_needs_program (const WeftWait *wait);
 
-/* Under weft_scan_lock(): finds the operations that @wait, which is for a variable, cannot end
- * without. Gives FALSE when memory is out. */
-gboolean weft_closure_mark_needed (const WeftWait *wait);
-
-/* Afterwards, until the lock is released. @op has not started. */
-gboolean weft_closure_is_needed (const WeftOp *op);
+/* As weft_scan_foreach(), under locks that it takes itself, for the operations that @wait cannot
+ * end without. @wait is for a variable. Gives FALSE when memory is out. */
+gboolean weft_closure_foreach_needed (const WeftWait *wait, guint32 stage,
+                                      void (*func) (WeftOp *op, gpointer data), gpointer data);

@@ -182,8 +182,8 @@ weft_closure_can_drain (WeftTracker *tracker, guint64 bound)
 }
 
 /* Here a variable's mark is the highest ticket of the wait or of a needed operation. */
-gboolean
-weft_closure_is_needed (const WeftOp *op)
+static gboolean
+is_needed (const WeftOp *op)
 {
   for (guint32 i = 0; i < op->n_accesses; i++) {
     if (op->accesses[i].ticket < *get_mark (op->accesses[i].var))
@@ -192,8 +192,8 @@ weft_closure_is_needed (const WeftOp *op)
   return FALSE;
 }
 
-gboolean
-weft_closure_mark_needed (const WeftWait *wait)
+static gboolean
+mark_needed (const WeftWait *wait)
 {
   Pending pending;
 
@@ -203,7 +203,7 @@ weft_closure_mark_needed (const WeftWait *wait)
   for (gsize i = pending.length; i > 0; i--) {
     const WeftOp *op = pending.entries[i - 1].op;
 
-    if (!weft_closure_is_needed (op))
+    if (!is_needed (op))
       continue;
     for (guint32 j = 0; j < op->n_accesses; j++) {
       guint64 *mark = get_mark (op->accesses[j].var);
@@ -215,18 +215,43 @@ weft_closure_mark_needed (const WeftWait *wait)
   return TRUE;
 }
 
+typedef struct {
+  void (*func) (WeftOp *op, gpointer data);
+  gpointer data;
+} Visit;
+
 static void
-find_needed_completion (WeftOp *op, gpointer has_found)
+visit_if_needed (WeftOp *op, gpointer data)
 {
-  *(gboolean *) has_found |= awaits_completion (op) && weft_closure_is_needed (op);
+  const Visit *visit = data;
+
+  if (is_needed (op))
+    visit->func (op, visit->data);
+}
+
+gboolean
+weft_closure_foreach_needed (const WeftWait *wait, guint32 stage,
+                             void (*func) (WeftOp *op, gpointer data), gpointer data)
+{
+  weft_scan_lock (wait->tracker);
+  gboolean has_marked = mark_needed (wait);
+  if (has_marked)
+    weft_scan_foreach (wait->tracker, stage, visit_if_needed, &(Visit){ func, data });
+  weft_scan_unlock (wait->tracker);
+  return has_marked;
+}
+
+static void
+find_completion (WeftOp *op, gpointer has_found)
+{
+  *(gboolean *) has_found |= awaits_completion (op);
 }
 
 gboolean
 weft_closure_needs_program (const WeftWait *wait)
 {
-  weft_scan_lock (wait->tracker);
-  gboolean has_found = !weft_closure_mark_needed (wait);
-  weft_scan_foreach (wait->tracker, WEFT_OP_OVER, find_needed_completion, &has_found);
-  weft_scan_unlock (wait->tracker);
-  return has_found;
+  gboolean has_found = FALSE;
+
+  return !weft_closure_foreach_needed (wait, WEFT_OP_OVER, find_completion, &has_found) ||
+         has_found;
 }

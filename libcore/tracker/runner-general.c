@@ -284,3 +284,15 @@ weft_runner_run_in_general (WeftRunner *runner, WeftOp *op, gboolean to_end)
   else
     weft_runner_end (runner, op, error);
 }
+
+void
+weft_tracker_release_rest (WeftTracker *tracker, WeftTrackedVar *var)
+{
+  WeftRunner runner;
+
+  if (var == NULL)
+    return;
+  weft_runner_open (&runner, tracker, WEFT_NO_POOL);
+  weft_runner_release_more (&runner, var);
+  weft_runner_close (&runner);
+}

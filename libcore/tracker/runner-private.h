@@ -152,6 +152,9 @@ void weft_runner_hand_over (WeftRunner *runner);
 /* Takes the pin on @var. */
 void weft_runner_release_more (WeftRunner *runner, WeftTrackedVar *var);
 
+/* The same for all the rest, which goes to the tracker's WeftReadyFunc. @var may be NULL. */
+void weft_tracker_release_rest (WeftTracker *tracker, WeftTrackedVar *var);
+
 /* For an operation that has no record: counts its ends on @vars, and hands over what they release.
  * The first has been counted, and has reached its wake_at. */
 void weft_runner_release_vars (WeftRunner *runner, WeftTrackedVar *const *vars, gsize n_vars);
