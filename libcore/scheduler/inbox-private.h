@@ -31,6 +31,9 @@ WeftInbox *weft_pool_get_inbox (WeftPool *pool);
 /* Whether there are records to take. It looks for new ones only if none that were seen are left. */
 gboolean weft_inbox_refresh (WeftInbox *inbox);
 
+/* As weft_inbox_take(), and it parks them or adds them to @slot's queue. */
+guint weft_inbox_resolve (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftSlot *slot);
+
 /* How many of the next few are ready, up to @enough. */
 guint weft_inbox_count_ready (WeftInbox *inbox, guint enough);
 

@@ -56,6 +56,16 @@ weft_inbox_refresh (WeftInbox *inbox)
   return TRUE;
 }
 
+guint
+weft_inbox_resolve (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftSlot *slot)
+{
+  WeftNodeList ops = { 0 };
+
+  n_ops = weft_inbox_take (inbox, n_ops, must_be_ready, &ops);
+  weft_slot_resolve_and_add (slot, &ops);
+  return n_ops;
+}
+
 /* The length says nothing: a chain is long, and runs alone. */
 guint
 weft_inbox_count_ready (WeftInbox *inbox, guint enough)

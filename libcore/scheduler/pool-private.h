@@ -22,11 +22,15 @@
 /* The bit of a worker's signal, and of the poller's. */
 #define WEFT_WOKEN 1U
 
+/* That of a scheduler, and so of its pools. Unless it is running, no operation starts and no wait
+ * resumes. */
 typedef enum {
-  WEFT_POOL_STOPPED, /* it is paused, and idle workers exit */
-  WEFT_POOL_PAUSED,  /* no operation starts, and no wait resumes */
-  WEFT_POOL_RUNNING,
-} WeftPoolState;
+  WEFT_SCHEDULER_RUNNING,
+  WEFT_SCHEDULER_STARTING,
+  WEFT_SCHEDULER_STOPPED, /* idle workers exit */
+  WEFT_SCHEDULER_ENDED,   /* the same, for good */
+  WEFT_SCHEDULER_HALTED,  /* by the exit of the process */
+} WeftSchedulerState;
 
 struct WeftPool {
   WeftEngine *engine;
@@ -44,9 +48,8 @@ struct WeftPool {
 
   /* Pushers or workers read these at every operation. The flags change under the lock. */
   WEFT_OWN_LINE atomic_bool is_armed;
-  WEFT_OWN_LINE atomic_bool wants_slots_back; /* it is paused, or a thread waits to resume */
+  WEFT_OWN_LINE atomic_bool wants_slots_back; /* it is not running, or a thread waits to resume */
   atomic_bool must_hear_of_free_slots;
-  _Atomic (WeftPoolState) state;
   atomic_uint n_joins, n_joined;            /* first looks for an operation, begun and ended */
   WEFT_OWN_LINE atomic_uint n_urgent_slots; /* those whose top priority is positive */
   WEFT_OWN_LINE _Atomic (WeftTrackedVar *) unreleased; /* the rest of a fan-out: see WeftRunner */
@@ -73,7 +76,7 @@ struct WeftPool {
   atomic_uint n_blocked_ops;     /* on any thread */
   atomic_uint n_beyond_limit;    /* threads that run an operation without a slot */
   gint64 next_spawn;             /* after a failure, when to try again */
-  gboolean detaches_workers, has_exited_thread;
+  gboolean has_exited_thread;
   pthread_t exited_thread; /* joined by the next to exit */
   struct {
     guint64 n_resumed, progress; /* the latter counts started operations too */
@@ -82,15 +85,12 @@ struct WeftPool {
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare */
-#define WEFT_FOR_EACH_SLOT(slot, pool)                                                             \
-  for (WeftSlot *slot = (pool)->slots, *const slot##_end = slot + (pool)->desc.n_workers;          \
-       slot < slot##_end; slot++)
-#define WEFT_FOR_EACH_INBOX(inbox, pool)                                                           \
-  for (WeftInbox *inbox = weft_ordered_get (&(pool)->newest_inbox); inbox != NULL;                 \
-       inbox = inbox->next)
-#define WEFT_FOR_EACH_POOL(pool, scheduler)                                                        \
-  for (WeftPool *pool = weft_ordered_get (&(scheduler)->newest_pool); pool != NULL;                \
-       pool = pool->next)
+#define WEFT_FOR_EACH_SLOT(it, pool)                                                               \
+  for (WeftSlot *it = (pool)->slots, *it##_end = it + (pool)->desc.n_workers; it < it##_end; it++)
+#define WEFT_FOR_EACH_INBOX(it, pool)                                                              \
+  for (WeftInbox *it = weft_ordered_get (&(pool)->newest_inbox); it != NULL; it = it->next)
+#define WEFT_FOR_EACH_POOL(it, scheduler)                                                          \
+  for (WeftPool *it = weft_ordered_get (&(scheduler)->newest_pool); it != NULL; it = it->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A look at all slots and inboxes, without a lock. */
@@ -104,12 +104,15 @@ typedef struct {
 
 /* pool.c. No lock is held. */
 
-/* The pool starts stopped. Gives NULL when memory is out. */
+/* Gives NULL when memory is out. */
 WeftPool *weft_pool_new (struct WeftScheduler *scheduler, guint number, const WeftPoolDesc *desc);
 void weft_pool_free_list (WeftPool *first);
 
 /* In a forked child: leaves the pool fit only for the forking thread to find its way out. */
 void weft_pool_reset_after_fork (WeftPool *pool);
+
+/* An inherited pool counts as stopped. */
+WeftSchedulerState weft_pool_get_state (const WeftPool *pool);
 
 /* The queue for what a thread without a slot makes ready. */
 WeftSlot *weft_pool_get_home_slot (WeftPool *pool);
@@ -142,12 +145,8 @@ void weft_pool_wake_worker (WeftPool *pool);
 /* Takes the lock, and updates. */
 void weft_pool_attend (WeftPool *pool);
 
-/* Starts the first worker if there is none. A stopped pool becomes a paused one. */
+/* Starts the first worker if there is none. */
 gboolean weft_pool_start (WeftPool *pool, GError **error);
-void weft_pool_set_state (WeftPool *pool, WeftPoolState state);
-
-/* Pauses it for the exit of the process. */
-void weft_pool_halt (WeftPool *pool);
 
 /* After a stop: waits until nothing runs and the idle workers are gone. Inside a fork it may give
  * up, and then gives FALSE. */
@@ -176,14 +175,6 @@ static inline WeftInbox *
 weft_pool_peek_inbox (WeftPool *pool)
 {
   return atomic_load_explicit (&pool->inboxes[weft_thread_index], memory_order_acquire);
-}
-
-/* With its pin, or NULL. */
-static inline WeftTrackedVar *
-weft_pool_take_unreleased (WeftPool *pool)
-{
-  return weft_counter_get (&pool->unreleased) != NULL ? weft_ordered_swap (&pool->unreleased, NULL)
-                                                      : NULL;
 }
 
 /* Makes a polling worker look for work now. */

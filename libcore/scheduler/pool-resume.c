@@ -47,14 +47,14 @@ resume_first (WeftPool *pool, WeftSlot *slot)
   g_queue_push_tail_link (&pool->to_wake, g_queue_pop_head_link (&pool->resuming));
 }
 
-/* After a notice of shutdown or a fork a wait must return, even in a paused pool. */
+/* After a notice of shutdown or a fork a wait must return, even if the pool is not running. */
 void
 weft_pool_resume_waiters (WeftPool *pool)
 {
   WeftSlot *slot;
 
   while (pool->resuming.head != NULL &&
-         (weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING ||
+         (weft_pool_get_state (pool) == WEFT_SCHEDULER_RUNNING ||
           weft_tracker_is_aborting (pool->tracker) || pool->number == WEFT_INHERITED_POOL) &&
          (slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY)) != NULL)
     resume_first (pool, slot);
@@ -68,7 +68,7 @@ weft_pool_check_stall (WeftPool *pool)
   guint64 progress = now.n_foreign + now.n_nested + pool->stall.n_resumed;
 
   if (progress != pool->stall.progress || now.n_workers - now.n_searching < pool->desc.n_workers ||
-      weft_ordered_get (&pool->state) != WEFT_POOL_RUNNING) {
+      weft_pool_get_state (pool) != WEFT_SCHEDULER_RUNNING) {
     pool->stall.progress = progress;
     pool->stall.since = now.time;
   }
@@ -79,6 +79,16 @@ weft_pool_check_stall (WeftPool *pool)
     resume_first (pool, NULL);
   weft_pool_update_and_unlock (pool);
   return is_stalled;
+}
+
+gboolean
+weft_worker_claim_slot (WeftWorker *worker, WeftSlotState state)
+{
+  worker->slot = weft_pool_claim_slot (worker->pool, state);
+  if (worker->slot == NULL || weft_pool_get_state (worker->pool) == WEFT_SCHEDULER_RUNNING)
+    return worker->slot != NULL;
+  weft_worker_free_slot (worker);
+  return FALSE;
 }
 
 void

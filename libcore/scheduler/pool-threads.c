@@ -2,7 +2,6 @@
 
 /* Waking, starting and stopping a pool's threads. */
 
-#include "base/sanitizer-private.h"
 #include "scheduler/worker-private.h"
 
 #define SPAWN_PAUSE (10 * WEFT_MILLISECOND)
@@ -55,8 +54,12 @@ arm (WeftPool *pool)
 void
 weft_pool_update_and_unlock (WeftPool *pool)
 {
-  gboolean is_running = weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING, is_idle = FALSE;
+  WeftSchedulerState state = weft_pool_get_state (pool);
+  gboolean is_running = state == WEFT_SCHEDULER_RUNNING, is_idle = FALSE;
 
+  while ((state == WEFT_SCHEDULER_STOPPED || state == WEFT_SCHEDULER_ENDED) &&
+         pool->sleepers.head != NULL)
+    weft_pool_wake_worker (pool);
   if (weft_ordered_get (&pool->n_polling) == 0 || pool->resuming.head != NULL)
     set_flag (&pool->must_hear_of_free_slots, TRUE);
   weft_pool_resume_waiters (pool);
@@ -122,9 +125,8 @@ weft_pool_unlock (WeftPool *pool)
   pool->to_wake = (GQueue) G_QUEUE_INIT;
   pool->n_to_spawn = 0;
   weft_spin_unlock (&pool->lock);
-  while (to_wake.head != NULL)
-    weft_signal_raise (&((WeftWorker *) g_queue_pop_head_link (&to_wake)->data)->signal,
-                       WEFT_WOKEN);
+  for (GList *link; (link = g_queue_pop_head_link (&to_wake)) != NULL;)
+    weft_signal_raise (&((WeftWorker *) link->data)->signal, WEFT_WOKEN);
   for (; n_to_spawn > 0; n_to_spawn--)
     spawn (pool, NULL);
 }
@@ -150,9 +152,7 @@ weft_pool_unlock_and_join (WeftPool *pool, gboolean is_exiting)
   pthread_t exited = pool->exited_thread;
 
   pool->n_threads -= is_exiting ? 1 : 0;
-  if (is_exiting && pool->detaches_workers)
-    pthread_detach (pthread_self ());
-  pool->has_exited_thread = is_exiting && !pool->detaches_workers;
+  pool->has_exited_thread = is_exiting;
   pool->exited_thread = pthread_self ();
   weft_pool_update_and_unlock (pool);
   if (must_join)
@@ -164,7 +164,6 @@ weft_pool_start (WeftPool *pool, GError **error)
 {
   weft_spin_lock (&pool->lock);
   gboolean has_thread = pool->n_threads > 0;
-  weft_ordered_set (&pool->state, MAX (weft_ordered_get (&pool->state), WEFT_POOL_PAUSED));
   pool->next_spawn = 0;
   if (!has_thread) {
     pool->n_threads++;
@@ -172,30 +171,6 @@ weft_pool_start (WeftPool *pool, GError **error)
   }
   weft_pool_unlock (pool);
   return has_thread || spawn (pool, error);
-}
-
-void
-weft_pool_set_state (WeftPool *pool, WeftPoolState state)
-{
-  weft_spin_lock (&pool->lock);
-  weft_ordered_set (&pool->state, state);
-  while (state == WEFT_POOL_STOPPED && pool->sleepers.head != NULL)
-    weft_pool_wake_worker (pool);
-  weft_pool_update_and_unlock (pool);
-}
-
-/* At the exit, ThreadSanitizer reports a thread that has ended and that nobody has joined. */
-void
-weft_pool_halt (WeftPool *pool)
-{
-  weft_spin_lock (&pool->lock);
-  weft_ordered_set (&pool->state, MIN (weft_ordered_get (&pool->state), WEFT_POOL_PAUSED));
-  pool->detaches_workers = WEFT_IS_INSTRUMENTED || weft_sanitizer_needs_annotations ();
-  if (pool->detaches_workers && pool->has_exited_thread) {
-    pthread_detach (pool->exited_thread);
-    pool->has_exited_thread = FALSE;
-  }
-  weft_pool_update_and_unlock (pool);
 }
 
 gboolean

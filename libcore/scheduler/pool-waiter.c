@@ -9,18 +9,6 @@
 
 #define MANY_BLOCKED_OPS 256
 
-/* Makes the calling thread a worker of @pool for a while, if a slot is free. */
-static gboolean
-try_enter (WeftWorker *guest, WeftPool *pool)
-{
-  weft_worker_init (guest, pool, FALSE);
-  guest->slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY);
-  if (guest->slot == NULL || weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING)
-    return guest->slot != NULL;
-  weft_worker_free_slot (guest);
-  return FALSE;
-}
-
 /* The waiter is already on a core, while a worker woken in its place may wait milliseconds for one.
  * So it does not ask the throttle first. In a child, the forking thread cannot have an OpenMP team,
  * so it leaves operations to workers that can. */
@@ -35,9 +23,10 @@ weft_pool_help (WeftPool *pool, WeftWait *wait)
 
   if (n_own == 0 && !weft_pool_has_work (pool))
     return;
+  weft_worker_init (&guest, pool, FALSE);
   if (weft_wait_may_help (wait) && !(pool->desc.flags & WEFT_POOL_NO_GUESTS) &&
       !(weft_thread_has_forked && weft_openmp_get_budget (&pool->engine->openmp) > 1) &&
-      try_enter (&guest, pool)) {
+      weft_worker_claim_slot (&guest, WEFT_SLOT_BUSY)) {
     own_team.size = 0;
     guest.saved_team = &own_team;
     if (n_own > 0 && weft_inbox_refresh (own))
@@ -92,7 +81,9 @@ take_writer (WeftWorker *worker, WeftWait *wait, WeftWorker *guest)
   WeftPool *pool =
       weft_scheduler_look_up_pool (worker->pool->scheduler, id / WEFT_MAX_POOL_WORKERS);
 
-  if (pool == NULL || (pool != worker->pool && !try_enter (guest, pool)))
+  if (pool != NULL && pool != worker->pool)
+    weft_worker_init (guest, pool, FALSE);
+  if (pool == NULL || (pool != worker->pool && !weft_worker_claim_slot (guest, WEFT_SLOT_BUSY)))
     return NULL;
 
   WeftOp *op = weft_slot_take_writer (&pool->slots[id % WEFT_MAX_POOL_WORKERS], var, 0, &chain,

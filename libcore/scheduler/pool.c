@@ -72,6 +72,13 @@ weft_pool_reset_after_fork (WeftPool *pool)
   reset_slots (pool);
 }
 
+WeftSchedulerState
+weft_pool_get_state (const WeftPool *pool)
+{
+  return pool->number != WEFT_INHERITED_POOL ? weft_ordered_get (&pool->scheduler->state)
+                                             : WEFT_SCHEDULER_STOPPED;
+}
+
 WeftSlot *
 weft_pool_get_home_slot (WeftPool *pool)
 {
@@ -151,14 +158,11 @@ weft_pool_sample (WeftPool *pool)
 void
 weft_pool_resolve_all (WeftPool *pool, WeftSlot *slot)
 {
-  weft_tracker_release_rest (pool->tracker, weft_pool_take_unreleased (pool));
+  if (weft_counter_get (&pool->unreleased) != NULL)
+    weft_tracker_release_rest (pool->tracker, weft_ordered_swap (&pool->unreleased, NULL));
   WEFT_FOR_EACH_INBOX (inbox, pool) {
     /* What comes later is not waited for, and may never stop coming. */
-    for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox);) {
-      WeftNodeList ops = { 0 };
-
-      n_left -= weft_inbox_take (inbox, (guint) MIN (n_left, WEFT_LARGEST_BATCH), FALSE, &ops);
-      weft_slot_resolve_and_add (slot, &ops);
-    }
+    for (guint64 n_left = weft_inbox_count (inbox); n_left > 0 && weft_inbox_refresh (inbox);)
+      n_left -= weft_inbox_resolve (inbox, (guint) MIN (n_left, WEFT_LARGEST_BATCH), FALSE, slot);
   }
 }

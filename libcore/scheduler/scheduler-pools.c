@@ -70,12 +70,21 @@ weft_scheduler_use_pool (WeftScheduler *self, WeftPool *pool, GError **error)
     return TRUE;
   pthread_mutex_lock (&self->pools_mutex);
   if (!weft_counter_get (&pool->is_used) &&
-      weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING &&
-      (succeeded = weft_pool_start (pool, error)))
-    weft_pool_set_state (pool, WEFT_POOL_RUNNING);
+      weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING)
+    succeeded = weft_pool_start (pool, error);
   weft_ordered_set (&pool->is_used, succeeded);
   pthread_mutex_unlock (&self->pools_mutex);
   return succeeded;
+}
+
+/* With the pools' mutex, which it releases. */
+static void
+set_state_and_unlock (WeftScheduler *self, WeftSchedulerState state)
+{
+  weft_ordered_set (&self->state, state);
+  pthread_mutex_unlock (&self->pools_mutex);
+  WEFT_FOR_EACH_POOL (pool, self)
+    weft_pool_attend (pool);
 }
 
 /* The next three need the control mutex. */
@@ -84,11 +93,7 @@ static void
 stop_pools (WeftScheduler *self, WeftSchedulerState state)
 {
   pthread_mutex_lock (&self->pools_mutex);
-  weft_counter_set (&self->state, state);
-  pthread_mutex_unlock (&self->pools_mutex);
-
-  WEFT_FOR_EACH_POOL (pool, self)
-    weft_pool_set_state (pool, WEFT_POOL_STOPPED);
+  set_state_and_unlock (self, state);
   WEFT_FOR_EACH_POOL (pool, self) {
     /* Nobody will join the workers that are left, so they keep the engine's memory for good. */
     if (!weft_pool_join (pool) && state == WEFT_SCHEDULER_ENDED)
@@ -104,16 +109,10 @@ start_pools (WeftScheduler *self, GError **error)
   gboolean succeeded = TRUE;
 
   pthread_mutex_lock (&self->pools_mutex);
+  weft_ordered_set (&self->state, WEFT_SCHEDULER_STARTING);
   WEFT_FOR_EACH_POOL (pool, self)
     succeeded = succeeded && (!weft_counter_get (&pool->is_used) || weft_pool_start (pool, error));
-  if (succeeded)
-    weft_counter_set (&self->state, WEFT_SCHEDULER_RUNNING);
-  WEFT_FOR_EACH_POOL (pool, self) {
-    if (succeeded && weft_counter_get (&pool->is_used))
-      weft_pool_set_state (pool, WEFT_POOL_RUNNING);
-  }
-  pthread_mutex_unlock (&self->pools_mutex);
-
+  set_state_and_unlock (self, succeeded ? WEFT_SCHEDULER_RUNNING : WEFT_SCHEDULER_STOPPED);
   if (!succeeded)
     stop_pools (self, WEFT_SCHEDULER_STOPPED);
   return succeeded;
@@ -138,7 +137,7 @@ stop_or_start (WeftScheduler *self, WeftSchedulerState goal, GError **error)
 
   pthread_mutex_lock (&self->control_mutex);
   WeftSchedulerState state = weft_counter_get (&self->state);
-  gboolean succeeded = state != WEFT_SCHEDULER_ENDED || weft_fail_shutdown (error);
+  gboolean succeeded = state < WEFT_SCHEDULER_ENDED || weft_fail_shutdown (error);
   if (state == WEFT_SCHEDULER_STOPPED && state != goal) {
     succeeded = start_pools (self, error);
   } else if (state == WEFT_SCHEDULER_RUNNING && state != goal) {

@@ -21,12 +21,6 @@
 #include "gpu/gpu-private.h"
 #include "scheduler/worker-private.h"
 
-typedef enum {
-  WEFT_SCHEDULER_RUNNING,
-  WEFT_SCHEDULER_STOPPED,
-  WEFT_SCHEDULER_ENDED,
-} WeftSchedulerState;
-
 typedef struct WeftScheduler {
   WeftTracker *tracker; /* first, for WEFT_TRACKER_SLOTS */
   WeftEngine *engine;

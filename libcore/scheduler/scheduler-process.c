@@ -56,11 +56,18 @@ weft_scheduler_halt (gpointer data)
   gint64 deadline = weft_exit_get_start () + timeout * WEFT_MILLISECOND;
 
   pthread_mutex_lock (&self->pools_mutex);
-  weft_counter_set (&self->state, WEFT_SCHEDULER_ENDED);
-  WEFT_FOR_EACH_POOL (pool, self)
-    weft_pool_halt (pool);
+  gboolean is_running = weft_counter_get (&self->state) == WEFT_SCHEDULER_RUNNING;
+  weft_ordered_set (&self->state, is_running ? WEFT_SCHEDULER_HALTED : WEFT_SCHEDULER_ENDED);
   pthread_mutex_unlock (&self->pools_mutex);
 
+  /* ThreadSanitizer would report a thread that has ended, and that nobody has joined. */
+  WEFT_FOR_EACH_POOL (pool, self) {
+    weft_spin_lock (&pool->lock);
+    if (pool->has_exited_thread)
+      pthread_detach (pool->exited_thread);
+    pool->has_exited_thread = FALSE;
+    weft_pool_update_and_unlock (pool);
+  }
   while (are_other_threads_busy (self) && weft_now () < deadline)
     weft_sleep (HALT_POLL_INTERVAL);
 }

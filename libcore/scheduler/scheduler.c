@@ -74,8 +74,10 @@ may_run_inline (const WeftOpDesc *desc)
 static void
 submit (WeftScheduler *self, WeftPool *pool, WeftOp *op, gboolean may_be_inline)
 {
+  WeftSchedulerState state = weft_counter_get (&self->state);
+
   if (may_be_inline && pool != NULL && !(pool->desc.flags & WEFT_POOL_NO_GUESTS) &&
-      weft_counter_get (&self->state) != WEFT_SCHEDULER_STOPPED && !is_too_deep () &&
+      state != WEFT_SCHEDULER_STOPPED && state != WEFT_SCHEDULER_STARTING && !is_too_deep () &&
       weft_has_stack_to_run () && weft_op_count_commutes (op) == 0 && weft_op_is_ready (op)) {
     op->pool = pool->number; /* so that its completion can leave a stream to the event poller */
     weft_tracker_run (self->tracker, op);

@@ -34,11 +34,8 @@ typedef struct {
   /* Its holder counts the operations that it runs or parks. */
   WEFT_OWN_LINE _Atomic (guint64) n_foreign; /* pushed from outside, or stolen */
   _Atomic (guint64) n_nested, n_parked;
-  struct WeftRoundTrip {
-    guint64 n_pushed;
-    gint64 time;
-    guint stamp, team_size;
-  } round_trip; /* see worker-review.c */
+  guint64 review_key; /* these two are for round trips: see worker-review.c */
+  gint64 alone_until;
 
   WEFT_OWN_LINE _Atomic (WeftSlotState) state;
   atomic_int cpu;           /* on which its holder last was */

@@ -69,7 +69,7 @@ void weft_worker_work (WeftWorker *worker, WeftRunner *runner, WeftWait *wait);
 void *weft_pool_worker_main (void *data);
 
 void weft_worker_review (WeftWorker *worker);
-void weft_worker_choose_team (WeftWorker *worker);
+void weft_worker_choose_team (WeftWorker *worker, gboolean is_known_alone);
 
 /* For a polling worker. @last is its previous sample, with a time of 0 if it has just woken. */
 gboolean weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last,
@@ -78,8 +78,11 @@ gboolean weft_throttle_admits (WeftWorker *worker, const WeftPoolSample *last,
 /* For a worker with a slot, which @n_busy counts too. */
 gboolean weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now);
 
-/* The first is for good. The other two are around a wait of the WeftWorker's operation. */
+/* The claim fails if no slot is free, or the pool is not running. */
+gboolean weft_worker_claim_slot (WeftWorker *worker, WeftSlotState state);
 void weft_worker_free_slot (WeftWorker *worker);
+
+/* Around a wait of the WeftWorker's operation. */
 void weft_worker_release_slot (WeftExecutor *executor);
 void weft_worker_reacquire_slot (WeftExecutor *executor);
 

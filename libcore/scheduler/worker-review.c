@@ -43,27 +43,14 @@ count_demand (WeftPool *pool, guint enough)
   }
 }
 
-static void
-set_team_size (WeftWorker *worker, guint size)
-{
-  WeftEngine *engine = worker->pool->engine;
-
-  worker->team_size = size;
-  if (worker->saved_team == NULL) {
-    weft_openmp_set_worker_team_size (engine, size);
-  } else {
-    weft_openmp_restore_team_size (engine, worker->saved_team);
-    weft_openmp_swap_team_size (engine, size, worker->saved_team);
-  }
-}
-
 void
-weft_worker_choose_team (WeftWorker *worker)
+weft_worker_choose_team (WeftWorker *worker, gboolean is_known_alone)
 {
   WeftPool *own = worker->pool;
+  WeftEngine *engine = own->engine;
   gboolean has_teams = !(own->desc.flags & WEFT_POOL_NO_OPENMP);
-  gboolean shares = has_teams && weft_openmp_follows_demand (&own->engine->openmp);
-  guint budget = weft_openmp_get_budget (&own->engine->openmp), demand = 0;
+  gboolean shares = has_teams && !is_known_alone && weft_openmp_follows_demand (&engine->openmp);
+  guint budget = weft_openmp_get_budget (&engine->openmp), demand = 0;
 
   WEFT_FOR_EACH_POOL (pool, own->scheduler) {
     /* A graph's token is no operation. */
@@ -73,9 +60,14 @@ weft_worker_choose_team (WeftWorker *worker)
     if (shares && !(pool->desc.flags & WEFT_POOL_NO_OPENMP))
       demand += count_demand (pool, MIN (pool->desc.n_workers, budget) + n_tokens) - n_tokens;
   }
-  set_team_size (
-      worker, has_teams ? weft_openmp_choose_team (own->engine, own->desc.n_workers, demand) : 1);
+  worker->team_size = has_teams ? weft_openmp_choose_team (engine, own->desc.n_workers, demand) : 1;
   worker->is_sharing_budget = shares && worker->team_size < budget;
+  if (worker->saved_team == NULL) {
+    weft_openmp_set_worker_team_size (engine, worker->team_size);
+  } else {
+    weft_openmp_restore_team_size (engine, worker->saved_team);
+    weft_openmp_swap_team_size (engine, worker->team_size, worker->saved_team);
+  }
 }
 
 /* A team's size must be set before an operation is called, whether or not that uses OpenMP. So a
@@ -90,29 +82,22 @@ weft_worker_review (WeftWorker *worker)
   gint64 time_per_op = (now - worker->last_review) / n_ops;
   int cpu = sched_getcpu ();
 
-  if (weft_counter_get (&slot->cpu) != cpu) {
-    weft_counter_set (&slot->cpu, cpu);
-    weft_counter_set (&slot->cache_domain,
-                      engine->cpu->get_cache_domain != NULL ? engine->cpu->get_cache_domain () : 0);
-  }
-  worker->last_review = now;
-  worker->n_since_review = 0;
-
-  /* A thread that pushes and waits in turn is a new worker each time. While it is alone, it reads
-   * the other slots only as often as a worker that had stayed would. */
-  if (worker->n_pushed == slot->round_trip.n_pushed + 1 &&
-      now - slot->round_trip.time < REVIEW_PERIOD &&
-      slot->round_trip.stamp == worker->review_stamp) {
-    slot->round_trip.n_pushed++;
-    weft_openmp_find_runtimes (engine, now);
-    set_team_size (worker, slot->round_trip.team_size);
-    return;
-  }
-
-  guint n_busy = weft_pool_count_running (pool);
+  /* A thread that pushes and waits in turn is a new worker each time. While it is alone and nothing
+   * else changes, it reads the other slots only as often as a worker that had stayed would. */
+  guint64 key = worker->n_pushed + worker->review_stamp;
+  gboolean is_repeat =
+      worker->n_pushed > 0 && key == slot->review_key + 1 && now < slot->alone_until;
+  guint n_busy = is_repeat ? 1 : weft_pool_count_running (pool);
   gboolean may_spin = n_busy > 1 && n_busy <= engine->n_usable_cores;
   gboolean has_time = n_busy <= 1 && (worker->review_interval == 0 || time_per_op >= LONG_OP);
 
+  if (weft_counter_get (&slot->cpu) != cpu) {
+    weft_counter_set (&slot->cpu, cpu);
+    if (engine->cpu->get_cache_domain != NULL)
+      weft_counter_set (&slot->cache_domain, engine->cpu->get_cache_domain ());
+  }
+  worker->last_review = now;
+  worker->n_since_review = 0;
   worker->review_interval =
       CLAMP (REVIEW_PERIOD / MAX (time_per_op, 1), 1, MIN (2 * n_ops, MOST_OPS_BETWEEN_REVIEWS));
   worker->prefers_old_work = TRUE;
@@ -127,8 +112,10 @@ weft_worker_review (WeftWorker *worker)
   if (time_per_op >= REVIEW_PERIOD && worker->inbox != NULL)
     weft_inbox_refresh (worker->inbox);
   weft_openmp_find_runtimes (engine, has_time ? now : now - RUNTIMES_MAX_AGE);
-  weft_worker_choose_team (worker);
-  if (worker->n_pushed > 0 && n_busy == 1 && !worker->is_sharing_budget)
-    slot->round_trip =
-        (struct WeftRoundTrip){ worker->n_pushed, now, worker->review_stamp, worker->team_size };
+  weft_worker_choose_team (worker, is_repeat);
+  if (worker->n_pushed > 0 && !worker->is_beyond_limit) {
+    slot->review_key = key;
+    if (!is_repeat)
+      slot->alone_until = n_busy == 1 && !worker->is_sharing_budget ? now + REVIEW_PERIOD : 0;
+  }
 }

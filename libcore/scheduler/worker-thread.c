@@ -54,26 +54,18 @@ move_to_free_core (WeftPool *pool, gint64 now)
   }
 }
 
-/* It wakes two more, so that a burst reaches n workers in log n wake-ups. */
-static gboolean
-try_join (WeftWorker *worker, guint64 backlog)
+/* For a worker that has claimed a slot. It wakes two more, so that a burst reaches n workers in
+ * log n wake-ups. */
+static void
+stop_polling (WeftPool *pool, guint64 backlog)
 {
-  WeftPool *pool = worker->pool;
+  guint n_free = weft_pool_count_slots (pool, WEFT_SLOT_FREE);
 
   weft_spin_lock (&pool->lock);
-  worker->slot = weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING
-                     ? weft_pool_claim_slot (pool, WEFT_SLOT_JOINING)
-                     : NULL;
-  if (worker->slot != NULL) {
-    guint n_wanted = weft_pool_count_slots (pool, WEFT_SLOT_FREE);
-
-    weft_ordered_add (&pool->n_polling, -1);
-    for (guint i = 0; i < 2 && weft_ordered_get (&pool->n_polling) < MIN (n_wanted, backlog / 2);
-         i++)
-      weft_pool_wake_worker (pool);
-  }
+  weft_ordered_add (&pool->n_polling, -1);
+  for (guint i = 0; i < 2 && weft_ordered_get (&pool->n_polling) < MIN (n_free, backlog / 2); i++)
+    weft_pool_wake_worker (pool);
   weft_pool_update_and_unlock (pool);
-  return worker->slot != NULL;
 }
 
 /* For a polling worker. Returns TRUE with a slot, or FALSE with the lock, to exit.
@@ -92,15 +84,18 @@ poll_for_work (WeftWorker *worker)
 
     if (now.backlog > 0 && now.time - weft_counter_get (&pool->last_move) > MOVE_INTERVAL)
       move_to_free_core (pool, now.time);
-    if (may_join && weft_throttle_admits (worker, &last, &now) && try_join (worker, now.backlog))
+    if (may_join && weft_throttle_admits (worker, &last, &now) &&
+        weft_worker_claim_slot (worker, WEFT_SLOT_JOINING)) {
+      stop_polling (pool, now.backlog);
       return TRUE;
+    }
     if (now.n_pushed != last.n_pushed ||
         (now.n_workers < pool->desc.n_workers &&
          (now.backlog > 0 || now.n_foreign != last.n_foreign || now.n_nested != last.n_nested)))
       last_sign = now.time;
     last = now;
     if (now.time - last_sign < POLL_TIME && weft_ordered_get (&pool->n_polling) == 1 &&
-        weft_ordered_get (&pool->state) == WEFT_POOL_RUNNING &&
+        weft_pool_get_state (pool) == WEFT_SCHEDULER_RUNNING &&
         (now.backlog > 0 || pool->scheduler->inherited_pools == NULL)) {
       weft_signal_timed_wait (&pool->poll_signal, WEFT_WOKEN, POLL_INTERVAL);
       weft_signal_clear (&pool->poll_signal, WEFT_WOKEN);
@@ -109,8 +104,10 @@ poll_for_work (WeftWorker *worker)
 
     weft_spin_lock (&pool->lock);
     weft_ordered_add (&pool->n_polling, -1);
-    if (weft_ordered_get (&pool->state) == WEFT_POOL_STOPPED || weft_is_child_of_worker ||
-        weft_thread_has_exited || pool->sleepers.length >= pool->desc.n_workers + MAX_SPARE_THREADS)
+    WeftSchedulerState state = weft_pool_get_state (pool);
+    if (state != WEFT_SCHEDULER_HALTED &&
+        (state >= WEFT_SCHEDULER_STOPPED || weft_is_child_of_worker || weft_thread_has_exited ||
+         pool->sleepers.length >= pool->desc.n_workers + MAX_SPARE_THREADS))
       return FALSE;
     g_queue_push_head_link (&pool->sleepers, &worker->link);
     weft_pool_update_and_unlock (pool);

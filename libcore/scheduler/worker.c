@@ -145,17 +145,6 @@ find_inbox (WeftWorker *worker)
   return FALSE;
 }
 
-/* Moves records from the worker's inbox to its queue, or parks them. FALSE if it took none. */
-G_NO_INLINE static gboolean
-take_batch (WeftWorker *worker, guint n_ops, gboolean must_be_ready)
-{
-  WeftNodeList ops = { 0 };
-  guint n_taken = weft_inbox_take (worker->inbox, n_ops, must_be_ready, &ops);
-
-  weft_slot_resolve_and_add (worker->slot, &ops);
-  return n_taken > 0;
-}
-
 /* From the worker's inbox. If operations are short, a batch ends before the first that is not
  * ready: parking that would cost more than the batch gains. */
 G_ALWAYS_INLINE static inline WeftOp *
@@ -165,7 +154,8 @@ take_submitted (WeftWorker *worker)
 
   if (G_UNLIKELY (worker->batch_size > 1) &&
       (!weft_inbox_has_seen_more (worker->inbox) ||
-       take_batch (worker, worker->batch_size, worker->has_short_ops)))
+       weft_inbox_resolve (worker->inbox, worker->batch_size, worker->has_short_ops, worker->slot) >
+           0))
     return weft_slot_take (worker->slot, 0);
   weft_inbox_take (worker->inbox, 1, FALSE, &ops);
   return weft_op_from_node (ops.first);
@@ -181,7 +171,7 @@ look_ahead (WeftExecutor *executor)
       worker->slot->policy_queue != NULL)
     return FALSE;
   if (find_inbox (worker))
-    take_batch (worker, LOOK_AHEAD, FALSE);
+    weft_inbox_resolve (worker->inbox, LOOK_AHEAD, FALSE, worker->slot);
   return TRUE;
 }
 
@@ -190,7 +180,8 @@ look_ahead (WeftExecutor *executor)
 G_NO_INLINE static WeftOp *
 take_old_work (WeftWorker *worker)
 {
-  take_released (worker, weft_pool_take_unreleased (worker->pool));
+  if (weft_counter_get (&worker->pool->unreleased) != NULL)
+    take_released (worker, weft_ordered_swap (&worker->pool->unreleased, NULL));
 
   WeftSlot *victim = get_next_victim (worker);
   const WeftOp *successor = worker->successor;
@@ -248,7 +239,7 @@ take_near (WeftWorker *worker)
     return op;
 
   if (G_UNLIKELY (weft_counter_get (&worker->pool->unreleased) != NULL)) {
-    take_released (worker, weft_pool_take_unreleased (worker->pool));
+    take_released (worker, weft_ordered_swap (&worker->pool->unreleased, NULL));
     return g_steal_pointer (&worker->successor);
   }
 
@@ -357,7 +348,7 @@ run_or_park (WeftWorker *worker, WeftRunner *runner, WeftOp *op)
       weft_counter_get (&slot->length) == 0 && worker->inbox != NULL &&
       !weft_inbox_has_seen_more (worker->inbox) &&
       worker->n_since_review + 1 < worker->review_interval)
-    weft_worker_choose_team (worker);
+    weft_worker_choose_team (worker, FALSE);
 
   weft_counter_add (weft_op_has (op, WEFT_OP_IS_NESTED) ? &slot->n_nested : &slot->n_foreign, 1);
   weft_worker_count_ops (worker, 1);
