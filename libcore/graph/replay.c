@@ -349,7 +349,7 @@ weft_replayer_push (WeftReplayer *replayer, gconstpointer args, gsize args_size,
     WeftPool *pool =
         weft_scheduler_look_up_pool (replayer->scheduler, replayer->side_lanes[lane].pool);
 
-    weft_lane_offer (replay, &replay->lanes[lane], weft_pool_get_home_slot (pool));
+    weft_lane_offer (replay, &replay->lanes[lane], weft_pool_get_slot_for (pool, NULL));
   }
   weft_graph_run_unref (&replay->run, 1);
   return TRUE;

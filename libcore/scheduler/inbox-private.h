@@ -9,7 +9,7 @@
 
 #include "scheduler/slot-private.h"
 
-#define WEFT_PREFETCH_SIZE 2048
+#define WEFT_PREFETCH_AHEAD 2048
 
 typedef struct WeftInbox {
   WEFT_OWN_LINE WeftSubmissionQueue queue;
@@ -22,7 +22,7 @@ typedef struct WeftInbox {
   WeftOp *cursor; /* the next record, or a filler */
   WeftChunk *chunk;
   WEFT_OWN_LINE _Atomic (guint64) n_seen; /* the pusher's count at the last refresh */
-  _Atomic (guint64) n_taken, last_taken_seq;
+  _Atomic (guint64) n_taken, min_seq;     /* no record that is left has a lower seq */
 } WeftInbox;
 
 /* The calling thread's, made at its first call. Gives NULL when memory is out. */
@@ -68,18 +68,17 @@ weft_inbox_peek (WeftInbox *inbox)
   return inbox->cursor;
 }
 
-/* Fetches as much as @op is long, from further on. The pusher must have written that far, or this
- * would take its lines. So it has also linked the next chunk, if the distance leads there. */
+/* Fetches as much as a record is long, from further on. The pusher must have written that far, or
+ * this would take its lines. So it has also linked the next chunk, if the distance leads there. */
 static inline void
-weft_inbox_prefetch (const WeftChunk *chunk, const WeftOp *op)
+weft_inbox_prefetch (const WeftChunk *chunk, const char *record, gsize size)
 {
-  const char *next = (const char *) op + WEFT_PREFETCH_SIZE;
-  gsize size = MIN ((gsize) ((const char *) op->node.next - (const char *) op), WEFT_PREFETCH_SIZE);
+  const char *next = record + WEFT_PREFETCH_AHEAD;
 
   if (next >= chunk->gap_end)
     next = (const char *) chunk->next + (next - chunk->gap_end);
-  for (const char *end = next + size; next < end; next += WEFT_CACHE_LINE)
-    __builtin_prefetch (next, TRUE);
+  for (gsize i = 0; i < MIN (size, WEFT_PREFETCH_AHEAD); i += WEFT_CACHE_LINE)
+    __builtin_prefetch (next + i, TRUE);
 }
 
 /* Takes up to @n_ops that have been seen, and gives their number. With @must_be_ready it stops at
@@ -91,18 +90,19 @@ weft_inbox_take (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftNode
 
   weft_spin_lock (&inbox->lock);
   guint64 n_left = weft_counter_get (&inbox->n_seen) - weft_counter_get (&inbox->n_taken);
-  for (; n < n_ops && n < n_left && (!must_be_ready || weft_op_is_ready (weft_inbox_peek (inbox)));
-       n++) {
+  for (; n < MIN (n_ops, n_left); n++) {
     WeftOp *op = weft_inbox_peek (inbox);
 
+    if (must_be_ready && !weft_op_is_ready (op))
+      break;
     inbox->cursor = weft_op_from_node (op->node.next);
-    if (n_left - n > WEFT_PREFETCH_SIZE / sizeof (WeftOp) + 1)
-      weft_inbox_prefetch (inbox->chunk, op);
+    if (n_left - n > WEFT_PREFETCH_AHEAD / sizeof (WeftOp) + 1)
+      weft_inbox_prefetch (inbox->chunk, (char *) op, (char *) inbox->cursor - (char *) op);
     weft_node_list_append (ops, &op->node);
   }
   if (G_LIKELY (n > 0)) {
     weft_counter_add (&inbox->n_taken, n);
-    weft_counter_set (&inbox->last_taken_seq, ops->last->seq);
+    weft_counter_set (&inbox->min_seq, ops->last->seq + 1);
   }
   weft_spin_unlock (&inbox->lock);
   return n;

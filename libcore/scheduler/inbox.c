@@ -35,9 +35,10 @@ weft_pool_get_inbox (WeftPool *pool)
 
   /* Under the lock: a thread that arms the pool either finds the inbox, or is seen by its push. */
   weft_spin_lock (&pool->lock);
-  inbox->next = weft_counter_get (&pool->newest_inbox);
-  atomic_store_explicit (&pool->newest_inbox, inbox, memory_order_release);
-  atomic_store_explicit (own, inbox, memory_order_release);
+  inbox->next = pool->inboxes_to_free;
+  pool->inboxes_to_free = inbox;
+  weft_ordered_set (&pool->newest_inbox, inbox);
+  weft_ordered_set (own, inbox);
   weft_spin_unlock (&pool->lock);
   return inbox;
 }
@@ -50,8 +51,7 @@ weft_inbox_refresh (WeftInbox *inbox)
   if (weft_inbox_count (inbox) == 0)
     return FALSE;
   weft_spin_lock (&inbox->lock);
-  weft_counter_set (&inbox->n_seen,
-                    atomic_load_explicit (&inbox->queue.arena.n_written, memory_order_acquire));
+  weft_counter_set (&inbox->n_seen, weft_ordered_get (&inbox->queue.arena.n_written));
   weft_spin_unlock (&inbox->lock);
   return TRUE;
 }

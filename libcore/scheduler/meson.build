@@ -1,11 +1,10 @@
 core_sources += files(
   'inbox.c',
-  'pool-resume.c',
+  'pool-slots.c',
   'pool-threads.c',
   'pool-waiter.c',
   'pool.c',
   'scheduler-pools.c',
-  'scheduler-process.c',
   'scheduler.c',
   'slot.c',
   'throttle.c',

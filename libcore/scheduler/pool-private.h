@@ -43,7 +43,7 @@ struct WeftPool {
   WeftSlot *slots;
   WeftPool *next;
   _Atomic (WeftInbox *) newest_inbox; /* the others follow from its next */
-  WeftInbox *inherited_inboxes;       /* that list, after a fork */
+  WeftInbox *inboxes_to_free;         /* the same list, which a fork does not empty */
   _Atomic (WeftInbox *) inboxes[WEFT_N_THREAD_INDICES];
 
   /* Pushers or workers read these at every operation. The flags change under the lock. */
@@ -102,48 +102,36 @@ typedef struct {
   guint64 n_pushed, n_foreign, n_nested, n_parked;
 } WeftPoolSample;
 
-/* pool.c. No lock is held. */
-
-/* Gives NULL when memory is out. */
+/* No lock is held for these, unless a comment says so. The first gives NULL when memory is out. */
 WeftPool *weft_pool_new (struct WeftScheduler *scheduler, guint number, const WeftPoolDesc *desc);
 void weft_pool_free_list (WeftPool *first);
 
 /* In a forked child: leaves the pool fit only for the forking thread to find its way out. */
 void weft_pool_reset_after_fork (WeftPool *pool);
 
-/* An inherited pool counts as stopped. */
-WeftSchedulerState weft_pool_get_state (const WeftPool *pool);
-
-/* The queue for what a thread without a slot makes ready. */
-WeftSlot *weft_pool_get_home_slot (WeftPool *pool);
-
-/* Takes a free slot, or gives NULL. The caller must then check that the pool is running. */
-WeftSlot *weft_pool_claim_slot (WeftPool *pool, WeftSlotState state);
-
+WeftSchedulerState weft_pool_get_state (const WeftPool *pool); /* an inherited one is stopped */
 guint weft_pool_count_slots (WeftPool *pool, WeftSlotState state);
 guint weft_pool_count_running (WeftPool *pool); /* the threads with a slot, or beyond the limit */
 gboolean weft_pool_has_work (WeftPool *pool);
 WeftPoolSample weft_pool_sample (WeftPool *pool);
 
-/* Resolves the inboxes' records and releases the rest of a fan-out. Afterwards each ready operation
- * that has a record is in a ready queue. */
+/* The queue for what the calling thread makes ready. It may be no @worker, or another pool's. */
+WeftSlot *weft_pool_get_slot_for (WeftPool *pool, const WeftWorker *worker);
+
+/* Afterwards each ready operation that has a record is in a ready queue, and none in an inbox. */
 void weft_pool_resolve_all (WeftPool *pool, WeftSlot *slot);
 
-/* pool-threads.c. The first three need the lock, and release it. */
-
-void weft_pool_unlock (WeftPool *pool);
-
-/* Gives free slots to resuming threads, and makes sure of a polling worker or arms the pool. */
+/* Gives free slots to resuming threads, and makes sure of a polling worker or arms the pool. The
+ * first takes the lock itself. */
+void weft_pool_attend (WeftPool *pool);
 void weft_pool_update_and_unlock (WeftPool *pool);
+
+/* With the lock. A worker that is woken or started counts as polling at once. */
+void weft_pool_wake_worker (WeftPool *pool);
+void weft_pool_resume_waiters (WeftPool *pool);
 
 /* Joins the worker that exited last. A caller that @is_exiting takes its place, as its last act. */
 void weft_pool_unlock_and_join (WeftPool *pool, gboolean is_exiting);
-
-/* With the lock: wakes or starts a worker, which counts as polling. */
-void weft_pool_wake_worker (WeftPool *pool);
-
-/* Takes the lock, and updates. */
-void weft_pool_attend (WeftPool *pool);
 
 /* Starts the first worker if there is none. */
 gboolean weft_pool_start (WeftPool *pool, GError **error);
@@ -154,10 +142,6 @@ gboolean weft_pool_join (WeftPool *pool);
 
 /* Whether it has work, all its threads wait, and a start has just failed. It tells one caller. */
 gboolean weft_pool_is_out_of_threads (WeftPool *pool);
-
-/* pool-resume.c. The first needs the lock. */
-
-void weft_pool_resume_waiters (WeftPool *pool);
 
 /* Whether all slots have been taken for some time, in which nothing has started or resumed. If so,
  * one waiter resumes without a slot. Ask again after half of the patience. */

@@ -51,6 +51,29 @@ arm (WeftPool *pool)
   }
 }
 
+/* For a thread that is counted already, without the lock. After a failure the pool goes on with the
+ * threads that it has. If all of them wait, an update would only try again at once. */
+static gboolean
+spawn (WeftPool *pool, GError **error)
+{
+  if (weft_thread_start (&(pthread_t){ 0 }, pool->desc.name,
+                         weft_ordered_add (&pool->n_threads_ever, 1), &pool->engine->thread_traits,
+                         weft_pool_worker_main, pool, error))
+    return TRUE;
+
+  weft_spin_lock (&pool->lock);
+  weft_ordered_add (&pool->n_polling, -1);
+  pool->n_threads--;
+  pool->next_spawn = weft_now () + SPAWN_PAUSE;
+  if (are_all_threads_waiting (pool)) {
+    arm (pool);
+    weft_spin_unlock (&pool->lock);
+  } else {
+    weft_pool_update_and_unlock (pool);
+  }
+  return FALSE;
+}
+
 void
 weft_pool_update_and_unlock (WeftPool *pool)
 {
@@ -83,42 +106,7 @@ weft_pool_update_and_unlock (WeftPool *pool)
   set_flag (&pool->wants_slots_back, wants_slots);
   set_flag (&pool->must_hear_of_free_slots,
             wants_slots || (weft_ordered_get (&pool->n_polling) == 0 && !is_idle));
-  weft_pool_unlock (pool);
-}
 
-void
-weft_pool_attend (WeftPool *pool)
-{
-  weft_spin_lock (&pool->lock);
-  weft_pool_update_and_unlock (pool);
-}
-
-/* For a thread that is counted already, without the lock. After a failure the pool goes on with the
- * threads that it has. If all of them wait, an update would only try again at once. */
-static gboolean
-spawn (WeftPool *pool, GError **error)
-{
-  if (weft_thread_start (&(pthread_t){ 0 }, pool->desc.name,
-                         weft_ordered_add (&pool->n_threads_ever, 1), &pool->engine->thread_traits,
-                         weft_pool_worker_main, pool, error))
-    return TRUE;
-
-  weft_spin_lock (&pool->lock);
-  weft_ordered_add (&pool->n_polling, -1);
-  pool->n_threads--;
-  pool->next_spawn = weft_now () + SPAWN_PAUSE;
-  if (are_all_threads_waiting (pool)) {
-    arm (pool);
-    weft_pool_unlock (pool);
-  } else {
-    weft_pool_update_and_unlock (pool);
-  }
-  return FALSE;
-}
-
-void
-weft_pool_unlock (WeftPool *pool)
-{
   GQueue to_wake = pool->to_wake;
   guint n_to_spawn = pool->n_to_spawn;
 
@@ -131,6 +119,13 @@ weft_pool_unlock (WeftPool *pool)
     spawn (pool, NULL);
 }
 
+void
+weft_pool_attend (WeftPool *pool)
+{
+  weft_spin_lock (&pool->lock);
+  weft_pool_update_and_unlock (pool);
+}
+
 gboolean
 weft_pool_is_out_of_threads (WeftPool *pool)
 {
@@ -141,7 +136,7 @@ weft_pool_is_out_of_threads (WeftPool *pool)
       are_all_threads_waiting (pool) && weft_now () < pool->next_spawn && weft_pool_has_work (pool);
   if (is_out)
     pool->next_spawn = 0;
-  weft_pool_unlock (pool);
+  weft_spin_unlock (&pool->lock);
   return is_out;
 }
 
@@ -169,7 +164,7 @@ weft_pool_start (WeftPool *pool, GError **error)
     pool->n_threads++;
     weft_ordered_add (&pool->n_polling, 1);
   }
-  weft_pool_unlock (pool);
+  weft_spin_unlock (&pool->lock);
   return has_thread || spawn (pool, error);
 }
 
@@ -185,6 +180,6 @@ weft_pool_join (WeftPool *pool)
       weft_pool_unlock_and_join (pool, FALSE);
       return is_idle;
     }
-    weft_pool_unlock (pool);
+    weft_spin_unlock (&pool->lock);
   }
 }

@@ -116,8 +116,7 @@ static void
 resolve_all (WeftWorker *worker)
 {
   WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler)
-    weft_pool_resolve_all (pool,
-                           pool == worker->pool ? worker->slot : weft_pool_get_home_slot (pool));
+    weft_pool_resolve_all (pool, weft_pool_get_slot_for (pool, worker));
   weft_tracker_expand_batches (worker->pool->tracker);
 }
 
@@ -148,7 +147,7 @@ run_beyond_limit (WeftWorker *worker, WeftPool *pool, const WeftWait *wait)
 
   weft_spin_lock (&pool->lock);
   weft_worker_resume (&guest, NULL);
-  weft_pool_unlock (pool);
+  weft_spin_unlock (&pool->lock);
   weft_worker_run_nested (&guest, g_steal_pointer (&guest.successor));
   weft_ordered_add (&pool->n_waiting_threads, guest.is_own_thread ? 1 : 0);
   weft_worker_free_slot (&guest);

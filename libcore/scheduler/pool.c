@@ -6,18 +6,12 @@
 
 #include <stdlib.h>
 
-/* The policy's queues lie behind the slots, each on cache lines of its own. */
-static gsize
-get_queue_size (const WeftPolicy *policy)
-{
-  return (policy->queue_size + WEFT_CACHE_LINE - 1) / WEFT_CACHE_LINE * WEFT_CACHE_LINE;
-}
-
+/* The policy's queues lie behind the slots. */
 static void
 reset_slots (WeftPool *pool)
 {
   char *queues = (char *) (pool->slots + pool->desc.n_workers);
-  gsize size = get_queue_size (pool->policy);
+  gsize size = pool->policy->queue_size;
 
   memset (queues, 0, pool->desc.n_workers * size);
   for (guint i = 0; i < pool->desc.n_workers; i++)
@@ -34,7 +28,7 @@ reset_slots (WeftPool *pool)
 WeftPool *
 weft_pool_new (WeftScheduler *scheduler, guint number, const WeftPoolDesc *desc)
 {
-  gsize slot_size = sizeof (WeftSlot) + get_queue_size (&scheduler->policy);
+  gsize slot_size = sizeof (WeftSlot) + scheduler->policy.queue_size;
   WeftPool *pool = weft_try_alloc_lines (sizeof *pool + desc->n_workers * slot_size);
 
   if (pool == NULL)
@@ -54,11 +48,8 @@ void
 weft_pool_free_list (WeftPool *first)
 {
   for (WeftPool *pool; (pool = first) != NULL; free (pool)) {
-    WeftInbox *next = pool->number == WEFT_INHERITED_POOL ? pool->inherited_inboxes
-                                                          : weft_counter_get (&pool->newest_inbox);
-
-    for (WeftInbox *inbox; (inbox = next) != NULL; free (inbox))
-      next = inbox->next;
+    for (WeftInbox *inbox; (inbox = pool->inboxes_to_free) != NULL; free (inbox))
+      pool->inboxes_to_free = inbox->next;
     first = pool->next;
   }
 }
@@ -68,7 +59,7 @@ weft_pool_reset_after_fork (WeftPool *pool)
 {
   memset (&pool->is_armed, 0, sizeof *pool - offsetof (WeftPool, is_armed));
   pool->number = WEFT_INHERITED_POOL;
-  pool->inherited_inboxes = weft_ordered_swap (&pool->newest_inbox, NULL);
+  weft_counter_set (&pool->newest_inbox, NULL);
   reset_slots (pool);
 }
 
@@ -80,24 +71,11 @@ weft_pool_get_state (const WeftPool *pool)
 }
 
 WeftSlot *
-weft_pool_get_home_slot (WeftPool *pool)
+weft_pool_get_slot_for (WeftPool *pool, const WeftWorker *worker)
 {
+  if (worker != NULL && worker->pool == pool)
+    return worker->slot;
   return &pool->slots[weft_get_thread_index () % pool->desc.n_workers];
-}
-
-WeftSlot *
-weft_pool_claim_slot (WeftPool *pool, WeftSlotState state)
-{
-  WeftSlot *home = weft_pool_get_home_slot (pool), *slot = home;
-
-  do {
-    WeftSlotState old = weft_ordered_get (&slot->state);
-
-    if (old == WEFT_SLOT_FREE && weft_ordered_replace (&slot->state, &old, state))
-      return slot;
-    slot = slot->index + 1U < pool->desc.n_workers ? slot + 1 : pool->slots;
-  } while (slot != home);
-  return NULL;
 }
 
 guint

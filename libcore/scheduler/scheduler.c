@@ -39,10 +39,7 @@ dispatch (WeftOp *op, gpointer data)
   WeftPool *pool = weft_scheduler_look_up_pool (self, op->pool);
 
   if (G_LIKELY (pool != NULL)) {
-    const WeftWorker *worker = find_worker (self);
-
-    weft_slot_add (
-        worker != NULL && worker->pool == pool ? worker->slot : weft_pool_get_home_slot (pool), op);
+    weft_slot_add (weft_pool_get_slot_for (pool, find_worker (self)), op);
   } else if (is_too_deep () && innermost == weft_runner_get_innermost () &&
              innermost->tracker == self->tracker) {
     weft_node_list_append (&innermost->released, &op->node);
@@ -183,14 +180,14 @@ wait_var (gpointer data, WeftVar *var, GError **error)
   WeftTracker *tracker = ((WeftScheduler *) data)->tracker;
   WeftTrackedVar *tracked = weft_var_get_tracked (var);
   WeftWorker *worker = find_worker (data);
-  WeftOp *op;
 
   atomic_fetch_add_explicit (&((WeftVarHandle *) var)->n_pins, 1, memory_order_relaxed);
   guint64 ticket = weft_tracker_get_wait_ticket (tracker, (WeftVarHandle *) var);
+  WeftOp *op = NULL;
 
-  if (worker != NULL && tracker->call_observer == NULL && weft_has_stack_to_run () &&
-      (op = weft_slot_take_writer (worker->slot, tracked, ticket, NULL, worker->is_own_thread)) !=
-          NULL) {
+  if (worker != NULL && tracker->call_observer == NULL && weft_has_stack_to_run ())
+    op = weft_slot_take_writer (worker->slot, tracked, ticket, NULL, worker->is_own_thread);
+  if (op != NULL) {
     weft_worker_run_nested (worker, op);
     if (weft_tracked_var_has_reached (tracked, ticket) &&
         weft_marks_of (tracked) == WEFT_NO_MARKS && !weft_tracker_is_aborting (tracker)) {
@@ -251,6 +248,7 @@ create (WeftEngine *engine, GError **error)
     return NULL;
   self->engine = engine;
   self->policy = engine->module->policy;
+  self->policy.queue_size += -self->policy.queue_size % WEFT_CACHE_LINE; /* whole lines */
   if (self->policy.peek == NULL)
     self->tracker->user_size = 0;
   weft_gpus_init (&self->gpus, self->tracker);

@@ -10,6 +10,7 @@
 #include "tracker/wait-chain-private.h"
 
 typedef struct WeftPool WeftPool;
+typedef struct WeftWorker WeftWorker;
 
 typedef enum {
   WEFT_SLOT_FREE,

@@ -17,7 +17,7 @@ typedef struct {
   gint64 rate_to_beat;        /* 0 unless it is on trial, and negative if it cannot pass */
 } WeftThrottleCheck;
 
-typedef struct {
+struct WeftWorker {
   WeftExecutor executor;
   WeftPool *pool;
   WeftSlot *slot;           /* whose queue it uses; it may be another one after a wait */
@@ -51,7 +51,7 @@ typedef struct {
   gboolean is_sharing_budget;
   WeftSavedTeam *saved_team; /* what a waiter has to restore; NULL unless it is one */
   WeftThrottleCheck throttle;
-} WeftWorker;
+};
 
 /* The pool whose own thread this is, or NULL. */
 extern _Thread_local WeftPool *weft_own_pool __attribute__ ((tls_model ("initial-exec")));

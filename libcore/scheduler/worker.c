@@ -29,7 +29,7 @@
 
 /* Releases more of @var's successors, unless that is NULL. Then it keeps the first of all that is
  * released as the successor, and queues the others. The rest of a large fan-out is left to any
- * worker, unless the pool has another, or another pool's operations may be among it. */
+ * worker, unless the pool has such a rest already, or another pool's operations may be in it. */
 G_NO_INLINE static void
 take_released (WeftWorker *worker, WeftTrackedVar *var)
 {
@@ -133,14 +133,12 @@ find_inbox (WeftWorker *worker)
   WeftInbox *newest = weft_ordered_get (&worker->pool->newest_inbox);
   WeftInbox *last = worker->inbox != NULL ? worker->inbox : newest;
 
-  for (WeftInbox *inbox = last; inbox != NULL;) {
+  for (WeftInbox *inbox = last; inbox != NULL; inbox = inbox != last ? inbox : NULL) {
     inbox = inbox->next != NULL ? inbox->next : newest;
     if (weft_inbox_refresh (inbox)) {
       worker->inbox = inbox;
       return TRUE;
     }
-    if (inbox == last)
-      break;
   }
   return FALSE;
 }
@@ -150,14 +148,14 @@ find_inbox (WeftWorker *worker)
 G_ALWAYS_INLINE static inline WeftOp *
 take_submitted (WeftWorker *worker)
 {
+  WeftInbox *inbox = worker->inbox;
   WeftNodeList ops = { 0 };
 
   if (G_UNLIKELY (worker->batch_size > 1) &&
-      (!weft_inbox_has_seen_more (worker->inbox) ||
-       weft_inbox_resolve (worker->inbox, worker->batch_size, worker->has_short_ops, worker->slot) >
-           0))
+      (!weft_inbox_has_seen_more (inbox) ||
+       weft_inbox_resolve (inbox, worker->batch_size, worker->has_short_ops, worker->slot) > 0))
     return weft_slot_take (worker->slot, 0);
-  weft_inbox_take (worker->inbox, 1, FALSE, &ops);
+  weft_inbox_take (inbox, 1, FALSE, &ops);
   return weft_op_from_node (ops.first);
 }
 
@@ -184,18 +182,16 @@ take_old_work (WeftWorker *worker)
     take_released (worker, weft_ordered_swap (&worker->pool->unreleased, NULL));
 
   WeftSlot *victim = get_next_victim (worker);
-  const WeftOp *successor = worker->successor;
-  guint64 own_seq =
-      successor != NULL ? successor->node.seq : weft_counter_get (&worker->slot->first_seq);
-  guint64 inbox_seq =
-      find_inbox (worker) ? weft_counter_get (&worker->inbox->last_taken_seq) + 1 : WEFT_NEVER;
+  WeftOp *op = worker->successor;
+  guint64 own_seq = op != NULL ? op->node.seq : weft_counter_get (&worker->slot->first_seq);
+  guint64 inbox_seq = find_inbox (worker) ? weft_counter_get (&worker->inbox->min_seq) : WEFT_NEVER;
 
-  if (successor != NULL && successor->priority > 0)
+  if (op != NULL && op->priority > 0)
     return NULL;
   if (weft_counter_get (&victim->first_seq) < MIN (own_seq, inbox_seq) &&
       weft_ordered_swap (&victim->is_neglected, TRUE)) {
     queue_successor (worker);
-    WeftOp *op = weft_slot_take (victim, 0);
+    op = weft_slot_take (victim, 0);
     weft_counter_set (&victim->is_neglected, TRUE);
     return op;
   }
@@ -207,18 +203,14 @@ take_old_work (WeftWorker *worker)
   return NULL;
 }
 
-/* Spins for a moment if the worker has credit for that. @now is 0 at the first call. */
-G_NO_INLINE static gboolean
-spin_on_credit (WeftWorker *worker, gint64 *now)
+/* Spins for a moment on the worker's credit, and gives the time. @now is 0 at the first call. */
+G_NO_INLINE static gint64
+spin_on_credit (WeftWorker *worker, gint64 now)
 {
-  if (worker->spin_credit <= 0)
-    return FALSE;
+  gint64 start = now != 0 ? now : weft_now (), end = weft_spin_until (start + SPIN_STEP);
 
-  gint64 start = *now != 0 ? *now : weft_now ();
-
-  *now = weft_spin_until (start + SPIN_STEP);
-  worker->spin_credit -= MIN (*now - start, worker->spin_credit);
-  return TRUE;
+  worker->spin_credit -= MIN (end - start, worker->spin_credit);
+  return end;
 }
 
 /* Steps 1 to 4, as far as they read no line of a pusher's. */
@@ -237,7 +229,6 @@ take_near (WeftWorker *worker)
   if (weft_counter_get (&worker->slot->top_priority) >= 0 &&
       (op = weft_slot_take (worker->slot, 0)) != NULL)
     return op;
-
   if (G_UNLIKELY (weft_counter_get (&worker->pool->unreleased) != NULL)) {
     take_released (worker, weft_ordered_swap (&worker->pool->unreleased, NULL));
     return g_steal_pointer (&worker->successor);
@@ -248,7 +239,8 @@ take_near (WeftWorker *worker)
   for (gint64 now = 0; G_UNLIKELY (worker->steals_first);) {
     if ((op = steal (worker, 0)) != NULL)
       return op;
-    worker->steals_first = spin_on_credit (worker, &now);
+    worker->steals_first = worker->spin_credit > 0;
+    now = worker->steals_first ? spin_on_credit (worker, now) : 0;
   }
   return worker->inbox != NULL ? take_submitted (worker) : NULL;
 }
@@ -271,39 +263,32 @@ take_far (WeftWorker *worker)
   }
 }
 
-/* At most half of the cores search, and none if it would keep a busy worker from its core. */
-static gboolean
-announce_search (WeftWorker *worker)
-{
-  guint n_cores = worker->pool->engine->n_usable_cores;
-
-  weft_runner_flush (worker->runner);
-  weft_counter_set (&worker->slot->state, WEFT_SLOT_SEARCHING);
-  worker->review_interval = 0; /* the next work may be of another kind */
-
-  guint n_searching = weft_pool_count_slots (worker->pool, WEFT_SLOT_SEARCHING);
-
-  return 2 * n_searching <= n_cores &&
-         n_searching + weft_pool_count_slots (worker->pool, WEFT_SLOT_BUSY) <= n_cores;
-}
-
 /* For a worker that has run out of work: spins in its slot for more. NULL means to leave. A gap of
  * a microsecond is common in a narrow graph, so the worker tells nobody before that has passed. A
  * waiter stays through a gap only if it has been one of several workers. */
 G_NO_INLINE static WeftOp *
 search (WeftWorker *worker, WeftWait *wait)
 {
-  gboolean is_sharing = worker->shares_short_ops;
-  gint64 start = weft_now (), now = start;
+  WeftPool *pool = worker->pool;
+  gboolean is_sharing = worker->shares_short_ops, has_told = FALSE;
+  gint64 start = weft_now (), step = is_sharing ? SPIN_STEP : LONE_SPIN_STEP;
   WeftOp *op;
 
-  while ((op = take_far (worker)) == NULL) {
-    if (now - start > SEARCH_TIME || weft_counter_get (&worker->pool->wants_slots_back) ||
-        (wait != NULL && (!is_sharing || weft_wait_may_end (wait))) ||
-        (weft_counter_get (&worker->slot->state) != WEFT_SLOT_SEARCHING &&
-         (now - start > WEFT_MICROSECOND || !is_sharing) && !announce_search (worker)))
+  for (gint64 now = start; (op = take_far (worker)) == NULL; now = weft_spin_until (now + step)) {
+    if (now - start > SEARCH_TIME || weft_counter_get (&pool->wants_slots_back) ||
+        (wait != NULL && (!is_sharing || weft_wait_may_end (wait))))
       return NULL;
-    now = weft_spin_until (now + (is_sharing ? SPIN_STEP : LONE_SPIN_STEP));
+    if (has_told || (is_sharing && now - start <= WEFT_MICROSECOND))
+      continue;
+    has_told = TRUE;
+    weft_runner_flush (worker->runner);
+    weft_counter_set (&worker->slot->state, WEFT_SLOT_SEARCHING);
+    worker->review_interval = 0; /* the next work may be of another kind */
+
+    /* At most half of the cores search, and none if it would keep a busy worker from its core. */
+    guint n_searching = weft_pool_count_slots (pool, WEFT_SLOT_SEARCHING);
+    if (MAX (2 * n_searching, weft_pool_count_running (pool)) > pool->engine->n_usable_cores)
+      return NULL;
   }
   if (weft_counter_get (&worker->slot->state) != WEFT_SLOT_BUSY)
     weft_counter_set (&worker->slot->state, WEFT_SLOT_BUSY);
@@ -330,7 +315,7 @@ run_or_park (WeftWorker *worker, WeftRunner *runner, WeftOp *op)
 
   /* What holds an operation up is often about to end on another core. */
   for (gint64 now = 0; G_UNLIKELY (worker->spin_credit > 0) && !weft_op_is_ready (op);)
-    spin_on_credit (worker, &now);
+    now = spin_on_credit (worker, now);
 
   /* A worker that only parks has no review, and may be in the way of one that is running the same
    * operations in their order. */
@@ -338,8 +323,8 @@ run_or_park (WeftWorker *worker, WeftRunner *runner, WeftOp *op)
     worker->steals_first = TRUE;
     weft_counter_add (&slot->n_parked, 1);
     if (weft_counter_get (&slot->n_parked) % PARKED_BETWEEN_CHECKS == 0)
-      worker->should_leave = weft_throttle_dismisses (
-          worker, weft_pool_count_slots (worker->pool, WEFT_SLOT_BUSY), weft_now ());
+      worker->should_leave =
+          weft_throttle_dismisses (worker, weft_pool_count_running (worker->pool), weft_now ());
     return;
   }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* An operation that waits gives its slot up, and needs one to go on.
+/* How threads take slots and give them up. An operation that waits gives its slot up, and needs one
+ * to go on.
  *
  * It may hold a lock meanwhile, as one in pthread_once() does, and the operations that get the
  * slots may all block on that lock. The pool cannot tell that from long operations, so it goes by
@@ -12,6 +13,21 @@
 
 #define MOST_PATIENCE (500 * WEFT_MILLISECOND)
 #define LEAST_PATIENCE (500 * WEFT_MICROSECOND)
+
+static WeftSlot *
+claim_slot (WeftPool *pool, WeftSlotState state)
+{
+  WeftSlot *home = weft_pool_get_slot_for (pool, NULL), *slot = home;
+
+  do {
+    WeftSlotState old = weft_ordered_get (&slot->state);
+
+    if (old == WEFT_SLOT_FREE && weft_ordered_replace (&slot->state, &old, state))
+      return slot;
+    slot = slot->index + 1U < pool->desc.n_workers ? slot + 1 : pool->slots;
+  } while (slot != home);
+  return NULL;
+}
 
 gint64
 weft_pool_get_patience (const WeftPool *pool)
@@ -56,7 +72,7 @@ weft_pool_resume_waiters (WeftPool *pool)
   while (pool->resuming.head != NULL &&
          (weft_pool_get_state (pool) == WEFT_SCHEDULER_RUNNING ||
           weft_tracker_is_aborting (pool->tracker) || pool->number == WEFT_INHERITED_POOL) &&
-         (slot = weft_pool_claim_slot (pool, WEFT_SLOT_BUSY)) != NULL)
+         (slot = claim_slot (pool, WEFT_SLOT_BUSY)) != NULL)
     resume_first (pool, slot);
 }
 
@@ -84,7 +100,7 @@ weft_pool_check_stall (WeftPool *pool)
 gboolean
 weft_worker_claim_slot (WeftWorker *worker, WeftSlotState state)
 {
-  worker->slot = weft_pool_claim_slot (worker->pool, state);
+  worker->slot = claim_slot (worker->pool, state);
   if (worker->slot == NULL || weft_pool_get_state (worker->pool) == WEFT_SCHEDULER_RUNNING)
     return worker->slot != NULL;
   weft_worker_free_slot (worker);
