@@ -9,8 +9,6 @@
 
 #include "scheduler/slot-private.h"
 
-#define WEFT_PREFETCH_AHEAD 2048
-
 typedef struct WeftInbox {
   WEFT_OWN_LINE WeftSubmissionQueue queue;
 
@@ -53,34 +51,6 @@ weft_inbox_count (WeftInbox *inbox)
   return n_written - MIN (n_taken, n_written);
 }
 
-/* With the lock, if a record that has been seen is left. An arena may leave a chunk without writing
- * to it, if its first record is a large one. */
-static inline WeftOp *
-weft_inbox_peek (WeftInbox *inbox)
-{
-  while (G_UNLIKELY (inbox->cursor->node.next == NULL)) {
-    WeftChunk *full = inbox->chunk;
-
-    inbox->chunk = full->next;
-    inbox->cursor = (WeftOp *) inbox->chunk->gap_start;
-    weft_chunk_close (full);
-  }
-  return inbox->cursor;
-}
-
-/* Fetches as much as a record is long, from further on. The pusher must have written that far, or
- * this would take its lines. So it has also linked the next chunk, if the distance leads there. */
-static inline void
-weft_inbox_prefetch (const WeftChunk *chunk, const char *record, gsize size)
-{
-  const char *next = record + WEFT_PREFETCH_AHEAD;
-
-  if (next >= chunk->gap_end)
-    next = (const char *) chunk->next + (next - chunk->gap_end);
-  for (gsize i = 0; i < MIN (size, WEFT_PREFETCH_AHEAD); i += WEFT_CACHE_LINE)
-    __builtin_prefetch (next + i, TRUE);
-}
-
 /* Takes up to @n_ops that have been seen, and gives their number. With @must_be_ready it stops at
  * one that is not. */
 G_ALWAYS_INLINE static inline guint
@@ -91,13 +61,20 @@ weft_inbox_take (WeftInbox *inbox, guint n_ops, gboolean must_be_ready, WeftNode
   weft_spin_lock (&inbox->lock);
   guint64 n_left = weft_counter_get (&inbox->n_seen) - weft_counter_get (&inbox->n_taken);
   for (; n < MIN (n_ops, n_left); n++) {
-    WeftOp *op = weft_inbox_peek (inbox);
+    /* An arena may leave a chunk without writing to it, if its first record is a large one. */
+    while (G_UNLIKELY (inbox->cursor->node.next == NULL)) {
+      WeftChunk *full = inbox->chunk;
+
+      inbox->chunk = full->next;
+      inbox->cursor = (WeftOp *) inbox->chunk->gap_start;
+      weft_chunk_close (full);
+    }
+
+    WeftOp *op = inbox->cursor;
 
     if (must_be_ready && !weft_op_is_ready (op))
       break;
     inbox->cursor = weft_op_from_node (op->node.next);
-    if (n_left - n > WEFT_PREFETCH_AHEAD / sizeof (WeftOp) + 1)
-      weft_inbox_prefetch (inbox->chunk, (char *) op, (char *) inbox->cursor - (char *) op);
     weft_node_list_append (ops, &op->node);
   }
   if (G_LIKELY (n > 0)) {

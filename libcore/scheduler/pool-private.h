@@ -76,8 +76,7 @@ struct WeftPool {
   atomic_uint n_blocked_ops;     /* on any thread */
   atomic_uint n_beyond_limit;    /* threads that run an operation without a slot */
   gint64 next_spawn;             /* after a failure, when to try again */
-  gboolean has_exited_thread;
-  pthread_t exited_thread; /* joined by the next to exit */
+  pthread_t exited_thread;       /* joined by the next to exit; 0 if there is none */
   struct {
     guint64 n_resumed, progress; /* the latter counts started operations too */
     gint64 since;                /* when that last changed */
@@ -102,8 +101,8 @@ typedef struct {
   guint64 n_pushed, n_foreign, n_nested, n_parked;
 } WeftPoolSample;
 
-/* No lock is held for these, unless a comment says so. The first gives NULL when memory is out. */
-WeftPool *weft_pool_new (struct WeftScheduler *scheduler, guint number, const WeftPoolDesc *desc);
+/* No lock is held for these, unless a comment says so. The first asks the policy. */
+WeftPool *weft_pool_new (struct WeftScheduler *scheduler, guint number, GError **error);
 void weft_pool_free_list (WeftPool *first);
 
 /* In a forked child: leaves the pool fit only for the forking thread to find its way out. */

@@ -143,14 +143,12 @@ weft_pool_is_out_of_threads (WeftPool *pool)
 void
 weft_pool_unlock_and_join (WeftPool *pool, gboolean is_exiting)
 {
-  gboolean must_join = pool->has_exited_thread;
   pthread_t exited = pool->exited_thread;
 
   pool->n_threads -= is_exiting ? 1 : 0;
-  pool->has_exited_thread = is_exiting;
-  pool->exited_thread = pthread_self ();
+  pool->exited_thread = is_exiting ? pthread_self () : 0;
   weft_pool_update_and_unlock (pool);
-  if (must_join)
+  if (exited != 0)
     weft_thread_join (exited);
 }
 

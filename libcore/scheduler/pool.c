@@ -26,18 +26,36 @@ reset_slots (WeftPool *pool)
 }
 
 WeftPool *
-weft_pool_new (WeftScheduler *scheduler, guint number, const WeftPoolDesc *desc)
+weft_pool_new (WeftScheduler *scheduler, guint number, GError **error)
 {
+  const char *engine_name = scheduler->engine->module->name;
+  const WeftThreadTraits *traits = &scheduler->engine->thread_traits;
   gsize slot_size = sizeof (WeftSlot) + scheduler->policy.queue_size;
-  WeftPool *pool = weft_try_alloc_lines (sizeof *pool + desc->n_workers * slot_size);
+  WeftPoolDesc desc = { .cpus = traits->has_cpus ? traits->cpus : NULL,
+                        .cpus_size = traits->has_cpus ? sizeof traits->cpus : 0 };
+  WeftPool *pool = NULL;
 
+  if (number >= WEFT_MAX_POOLS)
+    weft_fail_argument (error, "%s chose pool %u, and the last is %d", engine_name, number,
+                        WEFT_MAX_POOLS - 1);
+  else if (!scheduler->policy.describe_pool (number, scheduler->engine->settings, &desc, error))
+    return NULL;
+  else if (desc.n_workers < 1 || desc.n_workers > WEFT_MAX_POOL_WORKERS)
+    weft_fail_argument (error, "%s asked for %u workers in a pool, and 1 to %d are allowed",
+                        engine_name, desc.n_workers, WEFT_MAX_POOL_WORKERS);
+  else if ((pool = weft_try_alloc_lines (sizeof *pool + desc.n_workers * slot_size)) == NULL)
+    weft_fail_memory (error, "a pool");
   if (pool == NULL)
     return NULL;
+
+  desc.name[sizeof desc.name - 1] = '\0';
+  if (desc.name[0] == '\0')
+    g_snprintf (desc.name, sizeof desc.name, "weft-%u", number);
   pool->engine = scheduler->engine;
   pool->tracker = scheduler->tracker;
   pool->scheduler = scheduler;
   pool->policy = &scheduler->policy;
-  pool->desc = *desc;
+  pool->desc = desc;
   pool->number = number;
   pool->slots = (WeftSlot *) (pool + 1);
   reset_slots (pool);

@@ -9,41 +9,6 @@
 #define RETRY_PAUSE (10 * WEFT_MILLISECOND)
 #define HALT_POLL_INTERVAL (200 * WEFT_MICROSECOND)
 
-static WeftPool *
-add_pool (WeftScheduler *self, guint number, GError **error)
-{
-  const char *engine_name = self->engine->module->name;
-  const WeftThreadTraits *traits = &self->engine->thread_traits;
-  WeftPoolDesc desc = { .cpus = traits->has_cpus ? traits->cpus : NULL,
-                        .cpus_size = traits->has_cpus ? sizeof traits->cpus : 0 };
-
-  if (number >= WEFT_MAX_POOLS) {
-    weft_fail_argument (error, "%s chose pool %u, and the last is %d", engine_name, number,
-                        WEFT_MAX_POOLS - 1);
-    return NULL;
-  }
-  if (!self->policy.describe_pool (number, self->engine->settings, &desc, error))
-    return NULL;
-  if (desc.n_workers < 1 || desc.n_workers > WEFT_MAX_POOL_WORKERS) {
-    weft_fail_argument (error, "%s asked for %u workers in a pool, and 1 to %d are allowed",
-                        engine_name, desc.n_workers, WEFT_MAX_POOL_WORKERS);
-    return NULL;
-  }
-  desc.name[sizeof desc.name - 1] = '\0';
-  if (desc.name[0] == '\0')
-    g_snprintf (desc.name, sizeof desc.name, "weft-%u", number);
-
-  WeftPool *pool = weft_pool_new (self, number, &desc);
-  if (pool == NULL) {
-    weft_fail_memory (error, "a pool");
-    return NULL;
-  }
-  pool->next = weft_counter_get (&self->newest_pool);
-  weft_ordered_set (&self->newest_pool, pool);
-  weft_ordered_set (&self->pools[number], pool);
-  return pool;
-}
-
 WeftPool *
 weft_scheduler_get_pool (WeftScheduler *self, guint number, GError **error)
 {
@@ -53,12 +18,14 @@ weft_scheduler_get_pool (WeftScheduler *self, guint number, GError **error)
     return pool;
   pthread_mutex_lock (&self->pools_mutex);
   pool = weft_scheduler_look_up_pool (self, number);
-  gboolean is_new = pool == NULL;
-  if (is_new)
-    pool = add_pool (self, number, error);
+  gboolean is_new = pool == NULL && (pool = weft_pool_new (self, number, error)) != NULL;
+  if (is_new) {
+    pool->next = weft_counter_get (&self->newest_pool);
+    weft_ordered_set (&self->newest_pool, pool);
+    weft_ordered_set (&self->pools[number], pool);
+  }
   pthread_mutex_unlock (&self->pools_mutex);
-
-  if (is_new && pool != NULL)
+  if (is_new)
     weft_engine_log (self->engine, "pool %s has up to %u workers", pool->desc.name,
                      pool->desc.n_workers);
   return pool;
@@ -80,23 +47,24 @@ weft_scheduler_use_pool (WeftScheduler *self, WeftPool *pool, GError **error)
   return succeeded;
 }
 
-/* With the pools' mutex, which it releases. */
+/* The next four need the control mutex. */
+
 static void
-set_state_and_unlock (WeftScheduler *self, WeftSchedulerState state)
+set_state (WeftScheduler *self, WeftSchedulerState state)
 {
-  weft_ordered_set (&self->state, state);
+  pthread_mutex_lock (&self->pools_mutex);
+  /* A start must not undo a halt that has come meanwhile. */
+  if (state != WEFT_SCHEDULER_RUNNING || weft_counter_get (&self->state) == WEFT_SCHEDULER_STARTING)
+    weft_ordered_set (&self->state, state);
   pthread_mutex_unlock (&self->pools_mutex);
   WEFT_FOR_EACH_POOL (pool, self)
     weft_pool_attend (pool);
 }
 
-/* The next three need the control mutex. */
-
 static void
 stop_pools (WeftScheduler *self, WeftSchedulerState state)
 {
-  pthread_mutex_lock (&self->pools_mutex);
-  set_state_and_unlock (self, state);
+  set_state (self, state);
   WEFT_FOR_EACH_POOL (pool, self) {
     /* Nobody will join the workers that are left, so they keep the engine's memory for good. */
     if (!weft_pool_join (pool) && state == WEFT_SCHEDULER_ENDED)
@@ -105,20 +73,20 @@ stop_pools (WeftScheduler *self, WeftSchedulerState state)
   weft_gpus_stop (&self->gpus);
 }
 
-/* No pool runs before all have a thread, so that no operation has run if the start fails. */
+/* No pool runs before all have a thread, so that no operation has run if the start fails. One that
+ * comes into use meanwhile starts a thread when it finds work. */
 static gboolean
 start_pools (WeftScheduler *self, GError **error)
 {
-  gboolean succeeded = TRUE;
-
-  pthread_mutex_lock (&self->pools_mutex);
-  weft_ordered_set (&self->state, WEFT_SCHEDULER_STARTING);
-  WEFT_FOR_EACH_POOL (pool, self)
-    succeeded = succeeded && (!weft_counter_get (&pool->is_used) || weft_pool_start (pool, error));
-  set_state_and_unlock (self, succeeded ? WEFT_SCHEDULER_RUNNING : WEFT_SCHEDULER_STOPPED);
-  if (!succeeded)
-    stop_pools (self, WEFT_SCHEDULER_STOPPED);
-  return succeeded;
+  set_state (self, WEFT_SCHEDULER_STARTING);
+  WEFT_FOR_EACH_POOL (pool, self) {
+    if (weft_ordered_get (&pool->is_used) && !weft_pool_start (pool, error)) {
+      stop_pools (self, WEFT_SCHEDULER_STOPPED);
+      return FALSE;
+    }
+  }
+  set_state (self, WEFT_SCHEDULER_RUNNING);
+  return TRUE;
 }
 
 /* A pool that has lost its last thread, and could not start another, has nobody to try again. */
@@ -126,8 +94,7 @@ static void
 replace_lost_threads (WeftScheduler *self)
 {
   WEFT_FOR_EACH_POOL (pool, self) {
-    while (weft_ordered_get (&pool->is_used) && weft_pool_has_work (pool) &&
-           !weft_pool_start (pool, NULL))
+    while (weft_pool_has_work (pool) && !weft_pool_start (pool, NULL))
       weft_sleep (RETRY_PAUSE);
   }
 }
@@ -149,19 +116,17 @@ stop_or_start (WeftScheduler *self, WeftSchedulerState goal, GError **error)
       stop_pools (self, goal);
   }
   pthread_mutex_unlock (&self->control_mutex);
+  if (succeeded && goal == WEFT_SCHEDULER_STOPPED) {
+    weft_resource_cache_trim (&self->tracker->cache);
+    weft_gpus_trim (&self->gpus);
+  }
   return succeeded;
 }
 
 gboolean
 weft_scheduler_stop (gpointer data, GError **error)
 {
-  WeftScheduler *self = data;
-
-  if (!stop_or_start (self, WEFT_SCHEDULER_STOPPED, error))
-    return FALSE;
-  weft_resource_cache_trim (&self->tracker->cache);
-  weft_gpus_trim (&self->gpus);
-  return TRUE;
+  return stop_or_start (data, WEFT_SCHEDULER_STOPPED, error);
 }
 
 gboolean
@@ -255,9 +220,9 @@ weft_scheduler_halt (gpointer data)
   /* ThreadSanitizer would report a thread that has ended, and that nobody has joined. */
   WEFT_FOR_EACH_POOL (pool, self) {
     weft_spin_lock (&pool->lock);
-    if (pool->has_exited_thread)
+    if (pool->exited_thread != 0)
       pthread_detach (pool->exited_thread);
-    pool->has_exited_thread = FALSE;
+    pool->exited_thread = 0;
     weft_pool_update_and_unlock (pool);
   }
   while (are_other_threads_busy (self) && weft_now () < deadline)

@@ -58,16 +58,13 @@ extern _Thread_local WeftPool *weft_own_pool __attribute__ ((tls_model ("initial
 extern gboolean weft_is_child_of_worker;
 
 /* No lock is held for these, unless a comment says so. */
-
 void weft_worker_init (WeftWorker *worker, WeftPool *pool, gboolean is_own_thread);
 
 /* Runs operations in the worker's slot until there are none, or it should give the slot up. With a
  * @wait, it stops at the first that the wait does not need. */
 void weft_worker_work (WeftWorker *worker, WeftRunner *runner, WeftWait *wait);
 
-/* @data is the pool. It starts out counted as polling. */
-void *weft_pool_worker_main (void *data);
-
+void *weft_pool_worker_main (void *data); /* it starts out counted as polling */
 void weft_worker_review (WeftWorker *worker);
 void weft_worker_choose_team (WeftWorker *worker, gboolean is_known_alone);
 
@@ -105,8 +102,7 @@ weft_worker_count_ops (WeftWorker *worker, guint n_ops)
                 weft_counter_get (&worker->pool->n_joins);
 
   worker->n_since_review += n_ops;
-  if (G_UNLIKELY (worker->n_since_review >= worker->review_interval ||
-                  stamp != worker->review_stamp)) {
+  if (worker->n_since_review >= worker->review_interval || stamp != worker->review_stamp) {
     worker->review_stamp = stamp;
     weft_worker_review (worker);
   }

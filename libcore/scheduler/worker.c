@@ -378,10 +378,8 @@ weft_worker_init (WeftWorker *worker, WeftPool *pool, gboolean is_own_thread)
 {
   gboolean is_urgent = (pool->desc.flags & WEFT_POOL_URGENT_STREAMS) != 0;
 
-  *worker = (WeftWorker){ .executor = { pool->desc.n_workers, is_urgent, weft_worker_release_slot,
-                                        weft_worker_reacquire_slot, look_ahead },
-                          .pool = pool,
-                          .is_own_thread = is_own_thread,
-                          .link.data = worker,
-                          .batch_size = pool->policy->peek != NULL ? WEFT_LARGEST_BATCH : 1 };
+  *worker = (WeftWorker){ .pool = pool, .is_own_thread = is_own_thread, .link.data = worker };
+  worker->executor = (WeftExecutor){ pool->desc.n_workers, is_urgent, weft_worker_release_slot,
+                                     weft_worker_reacquire_slot, look_ahead };
+  worker->batch_size = pool->policy->peek != NULL ? WEFT_LARGEST_BATCH : 1;
 }
