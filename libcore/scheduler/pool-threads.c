@@ -79,16 +79,19 @@ weft_pool_update_and_unlock (WeftPool *pool)
 {
   WeftSchedulerState state = weft_pool_get_state (pool);
   gboolean is_running = state == WEFT_SCHEDULER_RUNNING, is_idle = FALSE;
+  gboolean has_poller = weft_ordered_get (&pool->n_polling) > 0;
 
   while ((state == WEFT_SCHEDULER_STOPPED || state == WEFT_SCHEDULER_ENDED) &&
          pool->sleepers.head != NULL)
     weft_pool_wake_worker (pool);
-  if (weft_ordered_get (&pool->n_polling) == 0 || pool->resuming.head != NULL)
+  if (!has_poller || pool->resuming.head != NULL)
     set_flag (&pool->must_hear_of_free_slots, TRUE);
   weft_pool_resume_waiters (pool);
 
-  gboolean needs_poller = is_running && weft_ordered_get (&pool->n_polling) == 0 &&
-                          weft_pool_count_slots (pool, WEFT_SLOT_FREE) > 0;
+  /* A worker counts as polling before it frees its slot, so that count is read again. */
+  gboolean needs_poller = is_running && !has_poller &&
+                          weft_pool_count_slots (pool, WEFT_SLOT_FREE) > 0 &&
+                          weft_ordered_get (&pool->n_polling) == 0;
   gboolean wants_slots = !is_running || pool->resuming.head != NULL;
 
   if (needs_poller && !weft_pool_has_work (pool)) {

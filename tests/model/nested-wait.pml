@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /* A wait inside an operation. It models weft_worker_wait() in libcore/scheduler/pool-waiter.c,
- * pool-resume.c, the producer hints that slot.c leaves, and libcore/tracker/wait-chain.c.
+ * pool-slots.c, the producer hints that slot.c leaves, and libcore/tracker/wait-chain.c.
  *
  * An operation waits for variable V, while other threads take the same writers from the queues. The
  * invariant: under a slot's lock, a variable whose ready_queue names that slot has as its hint an
@@ -56,7 +56,7 @@ typedef Slot {
 Var vars[2];
 Slot slots[2];
 byte n_slots;
-byte unchecked; /* in an inbox or a slot */
+byte unchecked; /* in an inbox */
 
 /* These change under the pool's lock. The waiter is the only thread that can be resuming. */
 bool is_locked, is_resuming, wants_slots_back, must_hear_of_free_slots;
@@ -120,7 +120,7 @@ inline remove_ready(s)
 }
 
 /* Resolves the operations of the set fresh, and adds those that are ready to the thread's slot. */
-inline weft_slot_check_and_add()
+inline weft_slot_resolve_and_add()
 {
   do
   :: d_step { fresh != 0; op = first_of(fresh); fresh = fresh & ~only(op) };
@@ -158,8 +158,8 @@ inline run_and_end()
   fi
 }
 
-/* With weft_pool_resume_waiters(), and the unlock. */
-inline weft_pool_update()
+/* With weft_pool_resume_waiters(). */
+inline weft_pool_update_and_unlock()
 {
   must_hear_of_free_slots =
       must_hear_of_free_slots || (is_resuming && flaw != BROKEN_resumer_asks_to_hear_too_late);
@@ -185,15 +185,24 @@ inline start_running()
   assert(n_running <= n_slots)
 }
 
-/* Another thread of the pool, or a guest, which frees its slot without the lock. One that
- * @is_never_idle has further work, and so keeps its slot until the pool wants it back. */
-proctype work(bool is_guest; bool is_never_idle)
+inline weft_worker_free_slot(stays_taken)
+{
+  d_step { n_running--; slots[slot].is_taken = stays_taken };
+  if
+  :: must_hear_of_free_slots -> lock(is_locked); weft_pool_update_and_unlock()
+  :: else
+  fi
+}
+
+/* Another thread of the pool, or a guest. One that @is_never_idle has further work, and so keeps
+ * its slot until the pool wants it back. */
+proctype work(bool is_never_idle)
 {
   byte op = NONE, fresh, slot, successor;
 
   do
   :: d_step {
-       has_work && first_free_slot != NONE && (is_guest || !is_locked);
+       has_work && first_free_slot != NONE;
        slot = first_free_slot;
        slots[slot].is_taken = true;
        start_running()
@@ -211,36 +220,24 @@ proctype work(bool is_guest; bool is_never_idle)
            if
            :: /* The successor goes through no queue. */
               d_step { fresh != 0; successor = first_of(fresh); fresh = fresh & ~only(successor) };
-              weft_slot_check_and_add();
+              weft_slot_resolve_and_add();
               d_step { op = successor; successor = 0 };
               weft_op_resolve()
-           :: weft_slot_check_and_add()
+           :: weft_slot_resolve_and_add()
            fi
         :: else -> break
         od
      :: wants_slots_back || (!has_work && !is_never_idle) -> break
      od;
-     if
-     :: d_step { is_guest; n_running--; slots[slot].is_taken = false; slot = 0 };
-        if
-        :: must_hear_of_free_slots -> lock(is_locked); weft_pool_update()
-        :: else
-        fi
-     :: d_step {
-          !is_guest && !is_locked;
-          is_locked = true;
-          n_running--;
-          slots[slot].is_taken = false;
-          slot = 0
-        };
-        weft_pool_update()
-     fi
+     weft_worker_free_slot(false);
+     slot = 0
   od
 }
 
-/* With weft_wait_chain_follow() and take_writer(). The checks of weft_wait_chain_ends_in() are a
- * step each. Meanwhile the C code holds the slot's lock, and this holds the operation. */
-inline take_ready_writer()
+/* With weft_wait_chain_follow() and weft_slot_take_writer(). The checks of
+ * weft_wait_chain_ends_in() are a step each. Meanwhile the C code holds the slot's lock, and this
+ * holds the operation. */
+inline take_writer()
 {
   last = (vars[V].producer_hint == HINT_IS_W -> W : V);
   d_step {
@@ -275,14 +272,9 @@ inline take_ready_writer()
 /* With weft_worker_release_slot() and weft_worker_reacquire_slot(). */
 inline block()
 {
-  d_step {
-    lock(is_locked);
-    n_running--;
-    slots[slot].is_taken = flaw == BROKEN_waiter_keeps_its_slot
-  };
-  weft_pool_update();
+  weft_worker_free_slot(flaw == BROKEN_waiter_keeps_its_slot);
   d_step { is_over && !is_locked; is_locked = true; is_resuming = true };
-  weft_pool_update();
+  weft_pool_update_and_unlock();
   d_step {
     given_slot != NONE || flaw == BROKEN_waiter_resumes_without_a_slot;
     slot = (given_slot != NONE -> given_slot : slot);
@@ -300,23 +292,23 @@ proctype weft_worker_wait(bool may_help)
   do
   :: !may_help -> block(); break
   :: may_help ->
-     take_ready_writer();
+     take_writer();
      if
      :: d_step { op != NONE; assert((NEEDED & only(op)) != 0); has_checked_all = false };
         run_and_end();
-        weft_slot_check_and_add();
+        weft_slot_resolve_and_add();
         if
         :: is_over -> break
         :: else
         fi
      :: d_step {
           op == NONE && !has_checked_all;
-          /* weft_pool_check_all() */
+          /* resolve_all() */
           fresh = (flaw == BROKEN_waiter_ignores_unchecked -> 0 : unchecked);
           unchecked = unchecked & ~fresh;
           has_checked_all = true
         };
-        weft_slot_check_and_add()
+        weft_slot_resolve_and_add()
      :: op == NONE && has_checked_all -> block(); break
      fi
   od;
@@ -324,7 +316,7 @@ proctype weft_worker_wait(bool may_help)
     has_returned = true;
     n_running--;
     slots[slot].is_taken = false;
-    run work(false, false)
+    run work(false)
   }
 }
 
@@ -337,9 +329,9 @@ init
     if
     :: /* With no other thread, the waiter has to find each writer itself. */
        n_slots = 1; run weft_worker_wait(true)
-    :: n_slots = 1; run weft_worker_wait(false); run work(true, false); run work(false, true)
-    :: n_slots = 2; run weft_worker_wait(true); run work(false, true); run work(false, true)
-    :: n_slots = 2; run weft_worker_wait(true); run work(true, false); run work(false, false)
+    :: n_slots = 1; run weft_worker_wait(false); run work(false); run work(true)
+    :: n_slots = 2; run weft_worker_wait(true); run work(true); run work(true)
+    :: n_slots = 2; run weft_worker_wait(true); run work(false); run work(false)
     fi
   };
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* How workers sleep and wake. It models pool-threads.c, worker-thread.c and weft_pool_help() in
- * libcore/scheduler/, and the two ways to add work: to an inbox, and to a slot's queue.
+/* How workers sleep and wake. It models pool-threads.c, pool-slots.c, worker-thread.c and
+ * weft_pool_help() in libcore/scheduler/, and the three ways to add work: to an inbox, to a slot's
+ * queue, and as the rest of a fan-out.
  *
  * The invariant: while a slot is free, either a worker is polling, or the pool is armed so that the
  * next thread that adds work wakes one. While none is free and nobody polls, the pool asks to hear
@@ -21,11 +22,13 @@
 #define BROKEN_joiner_leaves_nobody_polling 5
 #define BROKEN_free_slot_is_not_reported 6
 #define BROKEN_free_slots_are_asked_for_too_late 7
-#define BROKEN_waiter_checks_pause_before_claim 8
+#define BROKEN_waiter_checks_state_before_claim 8
 #define BROKEN_failed_thread_counts_as_polling 9
 #define BROKEN_stop_wakes_nobody 10
-#define BROKEN_unpause_wakes_nobody 11
+#define BROKEN_start_wakes_nobody 11
 #define BROKEN_polling_never_ends 12
+#define BROKEN_fan_out_reads_flag_first 13
+#define BROKEN_pollers_are_not_counted_again 14
 
 /* An idle engine has no periodic wake-up, and a busy one makes progress. */
 #define FORBIDS_CYCLES
@@ -44,13 +47,20 @@ byte n_free_slots = N_SLOTS;
 #define ALL_WORKERS 3
 byte outdated = ALL_WORKERS;
 
-/* These change under the pool's lock, and are also read without it. */
-bool is_armed, is_paused, must_hear_of_free_slots;
+/* The scheduler's, which changes without the pool's lock. */
+#define RUNNING 0
+#define STARTING 1
+#define STOPPED 2
+byte state = RUNNING;
+
+/* These change under the pool's lock, and are also read without it. The count also rises without
+ * it. */
+bool is_armed, must_hear_of_free_slots;
+byte n_polling = 1;
 
 /* Under the pool's lock. has_failed_lately stands for a next_spawn that is still to come. */
-bool is_locked, is_stopped, has_on_idle, has_failed_lately;
-byte n_polling = 1, n_threads = 1;
-byte n_sleepers, n_woken;
+bool is_locked, is_idle, has_failed_lately;
+byte n_threads = 1, n_sleepers, n_woken;
 
 /* Threads that have yet to run: that of weft_pool_start(), and those that may fail to start. */
 bool has_first_start = true;
@@ -80,11 +90,6 @@ inline weft_pool_wake_worker()
   fi
 }
 
-inline signal_if_idle()
-{
-  has_on_idle = has_on_idle && (n_threads > 0 || n_free_slots < N_SLOTS)
-}
-
 inline arm()
 {
   if
@@ -95,46 +100,69 @@ inline arm()
   fi
 }
 
-/* The end of weft_pool_update(), and the unlock. */
 inline set_flags_and_unlock(armed, must_hear)
 {
   is_armed = armed;
   must_hear_of_free_slots = must_hear;
+  is_idle = false;
   is_locked = false
 }
 
-/* weft_pool_update() with ensure_polling(), unless @is_forgotten, and then weft_pool_unlock(). */
+/* weft_pool_update_and_unlock(), or only the unlock if the update @is_forgotten. */
 inline update_and_unlock(is_forgotten)
 {
   if
   :: d_step { is_forgotten; is_locked = false }
-  :: d_step { !(is_forgotten) && !is_paused && n_polling > 0; set_flags_and_unlock(false, false) }
-  :: d_step { !(is_forgotten) && is_paused; is_armed = false; must_hear_of_free_slots = true };
-     d_step { signal_if_idle(); is_locked = false }
   :: d_step {
-       !(is_forgotten) && !is_paused && n_polling == 0;
+       !(is_forgotten) && state != RUNNING;
+       do
+       :: state == STOPPED && n_sleepers > 0 && flaw != BROKEN_stop_wakes_nobody ->
+          weft_pool_wake_worker()
+       :: else -> break
+       od;
+       set_flags_and_unlock(false, true)
+     }
+  :: d_step {
+       !(is_forgotten) && state == RUNNING && n_polling > 0;
+       set_flags_and_unlock(false, false)
+     }
+  :: d_step {
+       !(is_forgotten) && state == RUNNING && n_polling == 0;
        must_hear_of_free_slots =
            must_hear_of_free_slots || flaw != BROKEN_free_slots_are_asked_for_too_late
      };
      if
-     :: n_free_slots == 0 -> d_step { set_flags_and_unlock(false, true) }
-     :: n_free_slots > 0 ->
+     :: n_free_slots == 0 -> d_step { set_flags_and_unlock(false, n_polling == 0) }
+     :: d_step { n_polling > 0; set_flags_and_unlock(false, false) }
+     :: n_free_slots > 0 && (n_polling == 0 || flaw == BROKEN_pollers_are_not_counted_again) ->
         if
         :: d_step { backlog > 0; weft_pool_wake_worker() }
         :: backlog == 0 ->
            arm();
            d_step {
+             is_idle = backlog == 0 || flaw == BROKEN_no_check_after_arming;
              if
-             :: backlog > 0 && flaw != BROKEN_no_check_after_arming -> weft_pool_wake_worker()
+             :: !is_idle -> weft_pool_wake_worker()
              :: else
              fi
            }
         fi;
         if
-        :: n_polling == 0 -> arm(); d_step { set_flags_and_unlock(true, false) }
+        :: n_polling == 0 -> arm(); d_step { set_flags_and_unlock(true, n_polling == 0 && !is_idle) }
         :: d_step { n_polling > 0; set_flags_and_unlock(false, false) }
         fi
      fi
+  fi
+}
+
+inline weft_worker_free_slot()
+{
+  n_free_slots++;
+  if
+  :: must_hear_of_free_slots && flaw != BROKEN_free_slot_is_not_reported ->
+     lock(is_locked);
+     update_and_unlock(false)
+  :: else
   fi
 }
 
@@ -162,12 +190,12 @@ inline throttle()
   n_throttles--
 }
 
-/* A worker may notice a pause late, so it may still take an operation then. */
+/* A worker may notice a stop late, so it may still take an operation then. */
 inline weft_worker_work()
 {
   do
   :: run_one(true)
-  :: is_paused || backlog == 0 -> break
+  :: state != RUNNING || backlog == 0 -> break
   :: d_step { throttle() }; break
   od;
   skip
@@ -181,7 +209,7 @@ inline weft_pool_sample()
   outdated = outdated & ~only(me)
 }
 
-inline stop_polling()
+inline count_out()
 {
   n_polling--;
   is_needed = false;
@@ -189,33 +217,37 @@ inline stop_polling()
   outdated = outdated | only(me)
 }
 
-inline try_join()
+inline stop_polling()
 {
-  n_free_slots--;
-  stop_polling();
-  if
-  :: n_polling < n_free_slots && n_polling < backlog / 2 -> weft_pool_wake_worker()
-  :: else
-  fi
+  d_step {
+    lock(is_locked);
+    count_out();
+    if
+    :: n_polling < n_free_slots && n_polling < backlog / 2 -> weft_pool_wake_worker()
+    :: else
+    fi
+  };
+  update_and_unlock(flaw == BROKEN_joiner_leaves_nobody_polling)
 }
 
-/* In the C code the thread that tried the start calls it, and then updates the pool. */
+/* The second half of spawn(). In the C code it is on the thread that tried the start. */
 inline handle_spawn_failure()
 {
-  lock(is_locked);
-  n_polling = (flaw == BROKEN_failed_thread_counts_as_polling -> n_polling : n_polling - 1);
-  n_threads--;
-  has_failed_lately = true;
-  signal_if_idle()
+  d_step {
+    lock(is_locked);
+    n_polling = (flaw == BROKEN_failed_thread_counts_as_polling -> n_polling : n_polling - 1);
+    n_threads--;
+    has_failed_lately = true
+  };
+  update_and_unlock(n_threads == 0)
 }
 
-#define can_join (is_needed && !is_paused && n_free_slots > 0)
-#define goes_on_polling (!can_join && is_active && n_polling == 1 && !is_paused)
+#define can_join (is_needed && n_free_slots > 0)
+#define goes_on_polling (!can_join && is_active && n_polling == 1 && state == RUNNING)
 #define must_rest (!is_locked && !can_join && !goes_on_polling)
 #define is_next (me == 0 || is_first_in_use)
 
-/* With poll_for_work(), sleep_until_woken() and weft_pool_exit_worker(). The process models one
- * thread after another. */
+/* With poll_for_work(). The process models one thread after another. */
 proctype weft_pool_worker_main(byte me)
 {
   bool is_needed, is_active;
@@ -225,8 +257,7 @@ not_started:
   :: d_step { is_next && has_first_start; has_first_start = false; is_first_in_use = true }
   :: d_step { is_next && n_starting > 0; n_starting--; is_first_in_use = true }
   :: d_step { is_next && n_starting > 0 && n_failures > 0; n_starting--; n_failures-- };
-     d_step { handle_spawn_failure() };
-     update_and_unlock(n_threads == 0);
+     handle_spawn_failure();
      goto not_started
   fi;
   do
@@ -234,18 +265,23 @@ not_started:
      :: d_step { is_needed = could_work; weft_pool_sample() }
      :: d_step { could_work && n_throttles > 0; throttle(); weft_pool_sample() }
      fi;
+claim:
      if
-     :: d_step { !is_locked && can_join; is_locked = true; try_join() };
-        update_and_unlock(flaw == BROKEN_joiner_leaves_nobody_polling);
-        weft_worker_work();
-        d_step { lock(is_locked); n_polling++; n_free_slots++ };
-        update_and_unlock(false)
-     :: /* sleep_between_polls() */
+     :: d_step { can_join; n_free_slots--; is_needed = false };
+        if
+        :: state == RUNNING ->
+           stop_polling();
+           weft_worker_work();
+           n_polling++;
+           weft_worker_free_slot()
+        :: else -> weft_worker_free_slot(); goto claim
+        fi
+     :: /* It sleeps between two polls. */
         d_step { !is_locked && goes_on_polling; is_needed = false; is_active = false }
-     :: d_step { must_rest && !is_stopped; is_locked = true; stop_polling(); n_sleepers++ };
+     :: d_step { must_rest && state != STOPPED; is_locked = true; count_out(); n_sleepers++ };
         update_and_unlock(flaw == BROKEN_sleeper_leaves_nobody_polling);
         d_step { n_woken > 0; n_woken-- }
-     :: d_step { must_rest && is_stopped; is_locked = true; stop_polling(); n_threads-- };
+     :: d_step { must_rest && state == STOPPED; is_locked = true; count_out(); n_threads-- };
         update_and_unlock(false);
         is_first_in_use = is_first_in_use && me != 0;
         goto not_started
@@ -253,7 +289,7 @@ not_started:
   od
 }
 
-/* A thread that calls weft_tracker_append() or weft_slot_add_ready(). Both read the flag before
+/* A thread that calls weft_tracker_append() or weft_slot_add(). Both read the flag before
  * they publish the work, so only the queue's lock orders them with arm(). */
 proctype adder(byte queue; byte n_ops)
 {
@@ -272,62 +308,63 @@ proctype adder(byte queue; byte n_ops)
   n_callers--
 }
 
-/* A waiting thread that takes a slot without the lock, for the one operation that it needs. With
- * try_enter() and weft_pool_free_slot(). */
+/* take_released(), for the rest of a fan-out. It takes no lock, so it reads the flag last. */
+proctype share_fan_out()
+{
+  bool must_alert = is_armed && flaw == BROKEN_fan_out_reads_flag_first;
+
+  d_step { backlog++; outdated = ALL_WORKERS };
+  if
+  :: must_alert || (is_armed && flaw != BROKEN_fan_out_reads_flag_first) ->
+     lock(is_locked);
+     update_and_unlock(false)
+  :: else
+  fi;
+  n_callers--
+}
+
+/* A waiting thread that takes a slot for the one operation that it needs. With
+ * weft_worker_claim_slot(). */
 proctype weft_pool_help()
 {
-  !is_paused || flaw != BROKEN_waiter_checks_pause_before_claim;
+  state == RUNNING || flaw != BROKEN_waiter_checks_state_before_claim;
   if
   :: d_step { n_free_slots > 0; n_free_slots-- };
      if
-     :: is_paused && flaw != BROKEN_waiter_checks_pause_before_claim
+     :: state != RUNNING && flaw != BROKEN_waiter_checks_state_before_claim
      :: else ->
         if
         :: run_one(false)
         :: backlog == 0
         fi
      fi;
-     n_free_slots++;
-     if
-     :: must_hear_of_free_slots && flaw != BROKEN_free_slot_is_not_reported ->
-        lock(is_locked);
-        update_and_unlock(false)
-     :: else
-     fi
+     weft_worker_free_slot()
   :: n_free_slots == 0
   fi;
   n_callers--
 }
 
-/* weft_pool_stop(), weft_pool_join(), weft_pool_start() and weft_pool_unpause(). */
+/* stop_pools() and start_pools(). The attendance for STARTING changes nothing, and is left out. */
 proctype stop_and_start()
 {
-  d_step { lock(is_locked); is_paused = true };
+  state = STOPPED;
+  lock(is_locked);
   update_and_unlock(false);
-  d_step {
-    !is_locked;
-    is_stopped = true;
-    do
-    :: n_sleepers > 0 && flaw != BROKEN_stop_wakes_nobody -> weft_pool_wake_worker()
-    :: else -> break
-    od;
-    skip
-  };
+  d_step { !is_locked && n_threads == 0 && n_free_slots == N_SLOTS; is_joined = true };
 
-  d_step { !is_locked; has_on_idle = true; signal_if_idle() };
-  d_step { !has_on_idle; is_joined = true };
-
+  state = STARTING;
   d_step {
     !is_locked;
     assert(n_threads == 0 && n_polling == 0);
-    is_stopped = false;
+    has_failed_lately = false;
     n_threads = 1;
     n_polling = 1;
     has_first_start = true
   };
 
-  d_step { lock(is_locked); is_paused = false; is_joined = false };
-  update_and_unlock(flaw == BROKEN_unpause_wakes_nobody);
+  d_step { state = RUNNING; is_joined = false };
+  lock(is_locked);
+  update_and_unlock(flaw == BROKEN_start_wakes_nobody);
   n_callers--
 }
 
@@ -343,6 +380,7 @@ init
     :: n_callers = 1; n_throttles = 1; n_failures = 1; run adder(INBOX, 3)
     :: n_callers = 2; n_endless = 1; backlog = 1; run adder(INBOX, 2); run weft_pool_help()
     :: n_callers = 2; n_throttles = 1; n_endless = 1; run adder(INBOX, 1); run adder(SLOT_QUEUE, 1)
+    :: n_callers = 2; n_endless = 1; run adder(INBOX, 1); run share_fan_out()
     fi
   };
 

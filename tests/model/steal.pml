@@ -5,10 +5,10 @@
  *
  * The program is a write, four reads and another write of one variable, which is then deleted. One
  * operation may never end, or else one worker may leave for good. The invariant: while a worker is
- * in an operation or has left, all else that it had taken is in a queue, and counted in its length.
+ * in an operation or has left, all else that it had taken is in a queue or with the pool.
  *
  * A worker takes from any place that has work, which covers every order of preference. An idle one
- * looks whenever a length is not 0: pool.pml shows that it is woken for that. Parking and ending
+ * looks whenever the pool has work: pool.pml shows that it is woken for that. Parking and ending
  * are one step each, as tracker.pml justifies. All priorities are 0. */
 
 #include "common.pml"
@@ -17,11 +17,11 @@
 #define BROKEN_leaver_keeps_its_successor 2
 #define BROKEN_batch_is_not_counted 3
 #define BROKEN_thief_takes_no_lock 4
-#define BROKEN_stolen_batch_is_not_removed 5
-#define BROKEN_unchecked_operation_is_not_resolved 6
-#define BROKEN_unreleased_variable_is_not_counted 7
+#define BROKEN_record_is_not_resolved 5
+#define BROKEN_batch_is_not_resolved 6
+#define BROKEN_unreleased_variable_is_overwritten 7
 #define BROKEN_taker_drops_unreleased_variable 8
-#define BROKEN_second_pin_is_kept 9
+#define BROKEN_taker_leaves_unreleased_variable 9
 #define BROKEN_partial_release_takes_no_pin 10
 
 #define N_OPS 6
@@ -32,13 +32,12 @@
 #define count_three(set) (((set) & 1) + ((set) >> 1 & 1) + ((set) >> 2 & 1))
 #define count(set) (count_three(set) + count_three((set) >> 3))
 
-/* The ready queue and the unchecked list are one set, since a taker resolves whatever it gets. */
 typedef Slot {
-  byte ops, length;
-  bool has_unreleased
+  byte ops, length
 };
 
 Slot slots[2];
+bool has_unreleased; /* the pool's pointer to the variable */
 byte n_taken;       /* from the inbox */
 byte release_batch; /* RELEASE_BATCH */
 
@@ -57,7 +56,7 @@ hidden byte first;
 
 #define other (1 - me)
 #define has_due_node (parked != 0 && ticket(first_of(parked)) <= n_ended)
-#define must_park (ticket(op) > n_ended && flaw != BROKEN_unchecked_operation_is_not_resolved)
+#define must_park (ticket(op) > n_ended && flaw != BROKEN_record_is_not_resolved)
 
 inline weft_tracker_unpin_var()
 {
@@ -73,15 +72,8 @@ inline add(set, is_counted)
   slots[me].ops = slots[me].ops | set
 }
 
-inline weft_slot_add_unchecked()
-{
-  if
-  :: d_step { batch != 0; add(batch, flaw != BROKEN_batch_is_not_counted); batch = 0 }
-  :: batch == 0
-  fi
-}
-
-inline weft_slot_add_all_ready()
+/* Those that it has released are ready, so their second check is left out. */
+inline add_released()
 {
   if
   :: d_step { released != 0; add(released, true); released = 0 }
@@ -125,6 +117,16 @@ inline weft_runner_release_more(n_nodes)
 
 inline take_released()
 {
+  if
+  :: !has_var
+  :: d_step {
+       has_var && (!has_unreleased || flaw == BROKEN_unreleased_variable_is_overwritten);
+       has_unreleased = true;
+       has_var = false
+     }
+  :: /* weft_tracker_release_rest(), which is also for an engine with several pools. */
+     has_var -> weft_runner_release_more(N_OPS)
+  fi;
   d_step {
     if
     :: successor == NONE && released != 0 ->
@@ -133,105 +135,68 @@ inline take_released()
     :: else
     fi
   };
-  weft_slot_add_all_ready();
+  add_released()
+}
+
+/* take_released() with the pool's variable. */
+inline take_unreleased()
+{
+  d_step { has_unreleased; has_unreleased = flaw == BROKEN_taker_leaves_unreleased_variable };
   if
-  :: !has_var
-  :: d_step {
-       has_var && !slots[me].has_unreleased;
-       slots[me].has_unreleased = true;
-       slots[me].length = slots[me].length + (flaw != BROKEN_unreleased_variable_is_not_counted);
-       has_var = false
-     }
-  :: has_var && slots[me].has_unreleased ->
-     if
-     :: flaw == BROKEN_second_pin_is_kept -> has_var = false
-     :: /* weft_pool_release_all() */
-        weft_runner_release_more(N_OPS);
-        weft_slot_add_all_ready()
-     :: /* If the slot has this same variable, dropping the second pin is enough. */
-        d_step { has_var = false; weft_tracker_unpin_var() }
-     fi
-  fi
-}
-
-inline pop(s)
-{
-  op = first_of(slots[s].ops);
-  slots[s].ops = slots[s].ops & ~only(op);
-  slots[s].length--
-}
-
-inline pop_unreleased(s)
-{
-  slots[s].has_unreleased = false;
-  slots[s].length = slots[s].length - (flaw != BROKEN_unreleased_variable_is_not_counted);
-  has_var = flaw != BROKEN_taker_drops_unreleased_variable
-}
-
-/* From the worker's own queue, an operation or the variable may come first: the former in
- * weft_slot_take(), the latter in weft_slot_steal(). */
-inline take_own()
-{
-  if
-  :: d_step { slots[me].length > 0 && slots[me].ops != 0; pop(me) }
-  :: d_step { slots[me].length > 0 && slots[me].has_unreleased; pop_unreleased(me) }
-  fi
-}
-
-inline weft_slot_steal()
-{
-  if
-  :: d_step { slots[other].length > 0 && slots[other].has_unreleased; pop_unreleased(other) }
-  :: d_step {
-       slots[other].length > 0 && !slots[other].has_unreleased && slots[other].ops != 0;
-       pop(other);
-       if
-       :: batch_size > 1 && slots[other].length >= 2 ->
-          batch = only(first_of(slots[other].ops));
-          if
-          :: flaw != BROKEN_stolen_batch_is_not_removed ->
-             slots[other].ops = slots[other].ops & ~batch;
-             slots[other].length--
-          :: else
-          fi
-       :: else
-       fi
-     };
-     weft_slot_add_unchecked()
-  :: d_step {
-       flaw == BROKEN_thief_takes_no_lock && slots[other].ops != 0;
-       op = first_of(slots[other].ops)
-     };
-     d_step {
-       slots[other].ops = slots[other].ops & ~only(op);
-       slots[other].length = count(slots[other].ops) + slots[other].has_unreleased
-     }
-  fi
-}
-
-inline take_submitted()
-{
-  d_step {
-    n_taken < N_OPS;
-    op = n_taken;
-    batch = ((only(batch_size) - 2) << op) & (only(N_OPS) - 1);
-    n_taken = n_taken + 1 + count(batch)
-  };
-  weft_slot_add_unchecked()
-}
-
-inline get_op()
-{
-  if
-  :: has_var ->
+  :: flaw != BROKEN_taker_drops_unreleased_variable ->
      weft_runner_release_more(release_batch);
-     take_released();
-     d_step { op = successor; successor = NONE }
+     take_released()
   :: else
   fi
 }
 
-inline weft_runner_offer()
+inline weft_slot_take(s)
+{
+  if
+  :: d_step {
+       slots[s].length > 0 && slots[s].ops != 0;
+       op = first_of(slots[s].ops);
+       slots[s].ops = slots[s].ops & ~only(op);
+       slots[s].length--;
+       assert(ticket(op) <= n_ended)
+     }
+  :: d_step {
+       flaw == BROKEN_thief_takes_no_lock && s != me && slots[s].ops != 0;
+       op = first_of(slots[s].ops)
+     };
+     d_step { slots[s].ops = slots[s].ops & ~only(op); slots[s].length = count(slots[s].ops) }
+  fi
+}
+
+/* With weft_inbox_resolve(). A batch may end early, at a record that is not ready. */
+inline take_submitted()
+{
+  if
+  :: d_step { n_taken < N_OPS; op = n_taken; n_taken++ }
+  :: d_step {
+       n_taken < N_OPS && batch_size > 1;
+       batch = ((only(batch_size) - 1) << n_taken) & (only(N_OPS) - 1);
+       n_taken = n_taken + count(batch)
+     };
+     do
+     :: d_step {
+          batch != 0;
+          first = first_of(batch);
+          batch = batch & ~only(first);
+          if
+          :: ticket(first) > n_ended && flaw != BROKEN_batch_is_not_resolved ->
+             parked = parked | only(first)
+          :: else -> released = released | only(first)
+          fi
+        }
+     :: batch == 0 -> break
+     od;
+     skip; /* a break may not land in a d_step */
+     d_step { add(released, flaw != BROKEN_batch_is_not_counted); released = 0 }
+  fi
+}
+
+inline run_or_park()
 {
   if
   :: d_step { must_park; parked = parked | only(op); op = NONE }
@@ -259,15 +224,18 @@ proctype work(byte me; byte batch_size)
   do
   :: if
      :: d_step { successor != NONE; op = successor; successor = NONE }
+     :: /* take_old_work() does this whether or not there is a successor. */
+        take_unreleased()
      :: successor == NONE || flaw == BROKEN_old_work_goes_before_a_kept_successor ->
         if
-        :: take_own(); get_op()
+        :: weft_slot_take(me)
+        :: take_unreleased()
         :: take_submitted()
-        :: weft_slot_steal(); get_op()
+        :: weft_slot_take(other)
         fi
      fi;
      if
-     :: op != NONE -> weft_runner_offer()
+     :: op != NONE -> run_or_park()
      :: else
      fi
   :: /* take_old_work() and take_urgent(), before they turn to another queue. */
