@@ -33,8 +33,8 @@
 #define weft_counter_add(counter, n) weft_counter_set (counter, weft_counter_get (counter) + (n))
 
 /* These are sequentially consistent: of two threads that each change one atomic and then read the
- * other's, at least one sees the change. The last three give the old value, or whether it matched.
- */
+ * other's, at least one sees the change. Adding and swapping give the old value. Replacing is
+ * a strong compare-and-swap. */
 #define weft_ordered_get(atomic) atomic_load_explicit (atomic, memory_order_seq_cst)
 #define weft_ordered_set(atomic, value) atomic_store_explicit (atomic, value, memory_order_seq_cst)
 #define weft_ordered_add(atomic, n) atomic_fetch_add_explicit (atomic, n, memory_order_seq_cst)

@@ -366,7 +366,7 @@ watch_holder (WeftReplay *replay, WeftLane *lane, WeftWorker *worker)
     if (!is_held (lane) || count_started (replay, lane) < n_started + 2)
       break;
 
-    /* A waiter that runs the graph itself saves handing it to another core and back. */
+    /* A waiter stays, since it saves handing the graph to another core and back. */
     worker->should_leave = (is_for_one && worker->is_own_thread) || now - start > LONGEST_WATCH;
     if (worker->should_leave || has_other_work (worker)) {
       weft_lane_offer (replay, lane, weft_counter_get (&lane->slot));

@@ -11,9 +11,7 @@
 
 typedef struct WeftInbox {
   WEFT_OWN_LINE WeftSubmissionQueue queue;
-
-  WEFT_OWN_LINE WeftPool *pool;
-  struct WeftInbox *next;
+  WEFT_OWN_LINE struct WeftInbox *next;
 
   /* These change under the lock. The counts are also read without it, by every worker. */
   WEFT_OWN_LINE WeftSpinLock lock;

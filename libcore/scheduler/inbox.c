@@ -7,12 +7,6 @@
 /* What is ready further on is soon found by another worker, which then counts as busy. */
 #define RECORDS_PER_THREAD 4
 
-static void
-alert (WeftSubmissionQueue *queue)
-{
-  weft_pool_attend (((WeftInbox *) queue)->pool);
-}
-
 WeftInbox *
 weft_pool_get_inbox (WeftPool *pool)
 {
@@ -28,8 +22,8 @@ weft_pool_get_inbox (WeftPool *pool)
   }
   inbox->queue.pool = pool->number;
   inbox->queue.is_armed = &pool->is_armed;
-  inbox->queue.alert = alert;
-  inbox->pool = pool;
+  inbox->queue.alert = weft_pool_attend;
+  inbox->queue.reader = pool;
   inbox->chunk = inbox->queue.arena.chunk;
   inbox->cursor = (WeftOp *) inbox->chunk->gap_start;
 

@@ -13,30 +13,23 @@
 #include "engine/engine-private.h"
 #include "scheduler/inbox-private.h"
 
-/* The number of a pool that a forked child has inherited, and does not use. */
-#define WEFT_INHERITED_POOL WEFT_MAX_POOLS
+#define WEFT_INHERITED_POOL WEFT_MAX_POOLS /* the number of a pool from before a fork */
+#define WEFT_LARGEST_BATCH 256 /* of records that a thread takes from an inbox at once */
+#define WEFT_WOKEN 1U          /* the bit of a worker's signal, and of the poller's */
 
-/* The most records that a thread takes from an inbox at once. */
-#define WEFT_LARGEST_BATCH 256
-
-/* The bit of a worker's signal, and of the poller's. */
-#define WEFT_WOKEN 1U
-
-/* That of a scheduler, and so of its pools. Unless it is running, no operation starts and no wait
- * resumes. */
+/* A scheduler and its pools have one state. Operations start only while it is running. */
 typedef enum {
   WEFT_SCHEDULER_RUNNING,
-  WEFT_SCHEDULER_STARTING,
-  WEFT_SCHEDULER_STOPPED, /* idle workers exit */
-  WEFT_SCHEDULER_ENDED,   /* the same, for good */
-  WEFT_SCHEDULER_HALTED,  /* by the exit of the process */
+  WEFT_SCHEDULER_STARTING, /* its pools are getting their first threads */
+  WEFT_SCHEDULER_STOPPED,  /* idle workers exit */
+  WEFT_SCHEDULER_ENDED,    /* the same, for good */
+  WEFT_SCHEDULER_HALTED,   /* by the exit of the process */
 } WeftSchedulerState;
 
 struct WeftPool {
   WeftEngine *engine;
   WeftTracker *tracker;
   struct WeftScheduler *scheduler;
-  const WeftPolicy *policy;
   WeftPoolDesc desc;
   guint16 number;
   atomic_bool is_used; /* it has a thread, or gets one when the engine starts */
@@ -75,11 +68,13 @@ struct WeftPool {
   atomic_uint n_waiting_threads; /* its own that are inside an operation, and have no slot */
   atomic_uint n_blocked_ops;     /* on any thread */
   atomic_uint n_beyond_limit;    /* threads that run an operation without a slot */
+  atomic_bool is_out_of_threads; /* all its own wait, and a start has failed */
   gint64 next_spawn;             /* after a failure, when to try again */
   pthread_t exited_thread;       /* joined by the next to exit; 0 if there is none */
   struct {
     guint64 n_resumed, progress; /* the latter counts started operations too */
     gint64 since;                /* when that last changed */
+    _Atomic (gint64) patience, impatient_until;
   } stall;
 };
 
@@ -127,9 +122,9 @@ void weft_pool_update_and_unlock (WeftPool *pool);
 
 /* With the lock. A worker that is woken or started counts as polling at once. */
 void weft_pool_wake_worker (WeftPool *pool);
-void weft_pool_resume_waiters (WeftPool *pool);
+void weft_pool_resume_waiters (WeftPool *pool, gboolean is_stalled);
 
-/* Joins the worker that exited last. A caller that @is_exiting takes its place, as its last act. */
+/* With the lock: joins the worker that exited last. A caller that @is_exiting takes its place. */
 void weft_pool_unlock_and_join (WeftPool *pool, gboolean is_exiting);
 
 /* Starts the first worker if there is none. */
@@ -138,9 +133,6 @@ gboolean weft_pool_start (WeftPool *pool, GError **error);
 /* After a stop: waits until nothing runs and the idle workers are gone. Inside a fork it may give
  * up, and then gives FALSE. */
 gboolean weft_pool_join (WeftPool *pool);
-
-/* Whether it has work, all its threads wait, and a start has just failed. It tells one caller. */
-gboolean weft_pool_is_out_of_threads (WeftPool *pool);
 
 /* Whether all slots have been taken for some time, in which nothing has started or resumed. If so,
  * one waiter resumes without a slot. Ask again after half of the patience. */

@@ -9,7 +9,7 @@
  * first such stall takes half a second, so that the limit holds for ordinary programs. A program
  * that stalls again and again gets less patience each time. */
 
-#include "scheduler/scheduler-private.h"
+#include "scheduler/worker-private.h"
 
 #define MOST_PATIENCE (500 * WEFT_MILLISECOND)
 #define LEAST_PATIENCE (500 * WEFT_MICROSECOND)
@@ -32,9 +32,9 @@ claim_slot (WeftPool *pool, WeftSlotState state)
 gint64
 weft_pool_get_patience (const WeftPool *pool)
 {
-  gboolean is_impatient = weft_now () < weft_ordered_get (&pool->scheduler->impatient_until);
-
-  return is_impatient ? weft_counter_get (&pool->scheduler->patience) : MOST_PATIENCE;
+  return weft_now () < weft_ordered_get (&pool->stall.impatient_until)
+             ? weft_counter_get (&pool->stall.patience)
+             : MOST_PATIENCE;
 }
 
 void
@@ -45,35 +45,33 @@ weft_worker_resume (WeftWorker *worker, WeftSlot *slot)
   if (slot == NULL) {
     gint64 patience = weft_pool_get_patience (pool) / 4;
 
-    weft_counter_set (&pool->scheduler->patience, MAX (patience, LEAST_PATIENCE));
-    weft_ordered_set (&pool->scheduler->impatient_until, weft_now () + MOST_PATIENCE);
+    weft_counter_set (&pool->stall.patience, MAX (patience, LEAST_PATIENCE));
+    weft_ordered_set (&pool->stall.impatient_until, weft_now () + MOST_PATIENCE);
     weft_ordered_add (&pool->n_beyond_limit, 1);
   }
   weft_ordered_add (&pool->n_waiting_threads, worker->is_own_thread ? -1 : 0);
+  weft_counter_set (&pool->is_out_of_threads, FALSE);
   pool->stall.n_resumed++;
   worker->is_beyond_limit = slot == NULL;
   worker->slot = slot != NULL ? slot : pool->slots;
   worker->throttle.time = 0;
-}
-
-static void
-resume_first (WeftPool *pool, WeftSlot *slot)
-{
-  weft_worker_resume (pool->resuming.head->data, slot);
-  g_queue_push_tail_link (&pool->to_wake, g_queue_pop_head_link (&pool->resuming));
+  worker->n_pushed = 0;
 }
 
 /* After a notice of shutdown or a fork a wait must return, even if the pool is not running. */
 void
-weft_pool_resume_waiters (WeftPool *pool)
+weft_pool_resume_waiters (WeftPool *pool, gboolean is_stalled)
 {
   WeftSlot *slot;
 
   while (pool->resuming.head != NULL &&
          (weft_pool_get_state (pool) == WEFT_SCHEDULER_RUNNING ||
           weft_tracker_is_aborting (pool->tracker) || pool->number == WEFT_INHERITED_POOL) &&
-         (slot = claim_slot (pool, WEFT_SLOT_BUSY)) != NULL)
-    resume_first (pool, slot);
+         ((slot = claim_slot (pool, WEFT_SLOT_BUSY)) != NULL || is_stalled)) {
+    weft_worker_resume (pool->resuming.head->data, slot);
+    g_queue_push_tail_link (&pool->to_wake, g_queue_pop_head_link (&pool->resuming));
+    is_stalled = FALSE;
+  }
 }
 
 gboolean
@@ -91,8 +89,7 @@ weft_pool_check_stall (WeftPool *pool)
 
   gboolean is_stalled = now.time - pool->stall.since >= weft_pool_get_patience (pool);
 
-  if (is_stalled && pool->resuming.head != NULL)
-    resume_first (pool, NULL);
+  weft_pool_resume_waiters (pool, is_stalled);
   weft_pool_update_and_unlock (pool);
   return is_stalled;
 }

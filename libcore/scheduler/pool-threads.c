@@ -52,7 +52,7 @@ arm (WeftPool *pool)
 }
 
 /* For a thread that is counted already, without the lock. After a failure the pool goes on with the
- * threads that it has. If all of them wait, an update would only try again at once. */
+ * threads that it has. If all of them wait, it only arms itself, and one of the waits will fail. */
 static gboolean
 spawn (WeftPool *pool, GError **error)
 {
@@ -66,6 +66,7 @@ spawn (WeftPool *pool, GError **error)
   pool->n_threads--;
   pool->next_spawn = weft_now () + SPAWN_PAUSE;
   if (are_all_threads_waiting (pool)) {
+    weft_counter_set (&pool->is_out_of_threads, TRUE);
     arm (pool);
     weft_spin_unlock (&pool->lock);
   } else {
@@ -86,7 +87,7 @@ weft_pool_update_and_unlock (WeftPool *pool)
     weft_pool_wake_worker (pool);
   if (!has_poller || pool->resuming.head != NULL)
     set_flag (&pool->must_hear_of_free_slots, TRUE);
-  weft_pool_resume_waiters (pool);
+  weft_pool_resume_waiters (pool, FALSE);
 
   /* A worker counts as polling before it frees its slot, so that count is read again. */
   gboolean needs_poller = is_running && !has_poller &&
@@ -127,20 +128,6 @@ weft_pool_attend (WeftPool *pool)
 {
   weft_spin_lock (&pool->lock);
   weft_pool_update_and_unlock (pool);
-}
-
-gboolean
-weft_pool_is_out_of_threads (WeftPool *pool)
-{
-  if (!weft_counter_get (&pool->is_armed))
-    return FALSE;
-  weft_spin_lock (&pool->lock);
-  gboolean is_out =
-      are_all_threads_waiting (pool) && weft_now () < pool->next_spawn && weft_pool_has_work (pool);
-  if (is_out)
-    pool->next_spawn = 0;
-  weft_spin_unlock (&pool->lock);
-  return is_out;
 }
 
 void

@@ -154,26 +154,33 @@ run_beyond_limit (WeftWorker *worker, WeftPool *pool, const WeftWait *wait)
   return TRUE;
 }
 
-/* Sleeps without the slot, and returns with one. Gives FALSE if the thread's pool has run out of
- * threads. Now and then it helps the pools that are stalled, and lets each try again to start a
- * thread. Thousands of such timers would take the cores, so they wake at a bounded rate. */
+/* Sleeps without the slot, and returns with one. Gives FALSE if the wait is not over, because the
+ * thread's pool has run out of threads. Now and then it helps the pools that are stalled, and lets
+ * each try again to start a thread. Thousands of such timers wake at a bounded rate. */
 G_NO_INLINE static gboolean
 block (WeftWorker *worker, WeftWait *wait, gboolean may_help)
 {
-  gboolean is_own = weft_own_pool != NULL && weft_own_pool->tracker == wait->tracker;
+  WeftPool *own = weft_own_pool;
+  gint64 interval = weft_pool_get_patience (worker->pool) / 2;
   gboolean has_run = FALSE;
 
   weft_worker_release_slot (&worker->executor);
-  while (!weft_wait_may_end (wait) && !(is_own && weft_pool_is_out_of_threads (weft_own_pool))) {
-    gint64 n_blocked = weft_counter_get (&worker->pool->n_blocked_ops);
-    gint64 least = n_blocked > MANY_BLOCKED_OPS ? n_blocked * WEFT_MILLISECOND : 0;
-    gint64 interval = weft_pool_get_patience (worker->pool) / 2;
+  while (!weft_wait_may_end (wait) &&
+         !(own != NULL && own->tracker == wait->tracker &&
+           weft_counter_get (&own->is_out_of_threads) &&
+           weft_ordered_swap (&own->is_out_of_threads, FALSE) && weft_pool_has_work (own))) {
+    gint64 n_too_many = (gint64) weft_counter_get (&worker->pool->n_blocked_ops) - MANY_BLOCKED_OPS;
 
-    weft_wait_sleep (wait, 0, has_run ? MIN (interval, WEFT_MILLISECOND) : MAX (interval, least));
+    weft_wait_sleep (wait, 0,
+                     has_run ? MIN (interval, WEFT_MILLISECOND)
+                             : MAX (interval, n_too_many * WEFT_MILLISECOND));
     has_run = FALSE;
-    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler)
+    interval = WEFT_SECOND;
+    WEFT_FOR_EACH_POOL (pool, worker->pool->scheduler) {
       has_run |= !weft_wait_may_end (wait) && weft_pool_check_stall (pool) && may_help &&
                  weft_pool_has_work (pool) && run_beyond_limit (worker, pool, wait);
+      interval = MIN (interval, weft_pool_get_patience (pool) / 2);
+    }
   }
   weft_worker_reacquire_slot (&worker->executor);
   return weft_wait_may_end (wait);

@@ -11,7 +11,7 @@ static void
 reset_slots (WeftPool *pool)
 {
   char *queues = (char *) (pool->slots + pool->desc.n_workers);
-  gsize size = pool->policy->queue_size;
+  gsize size = pool->scheduler->policy.queue_size;
 
   memset (queues, 0, pool->desc.n_workers * size);
   for (guint i = 0; i < pool->desc.n_workers; i++)
@@ -54,7 +54,6 @@ weft_pool_new (WeftScheduler *scheduler, guint number, GError **error)
   pool->engine = scheduler->engine;
   pool->tracker = scheduler->tracker;
   pool->scheduler = scheduler;
-  pool->policy = &scheduler->policy;
   pool->desc = desc;
   pool->number = number;
   pool->slots = (WeftSlot *) (pool + 1);

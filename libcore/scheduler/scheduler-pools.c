@@ -4,10 +4,10 @@
  * at a fork and at the exit of the process. */
 
 #include "base/process-state-private.h"
+#include "base/sanitizer-private.h"
 #include "scheduler/scheduler-private.h"
 
 #define RETRY_PAUSE (10 * WEFT_MILLISECOND)
-#define HALT_POLL_INTERVAL (200 * WEFT_MICROSECOND)
 
 WeftPool *
 weft_scheduler_get_pool (WeftScheduler *self, guint number, GError **error)
@@ -53,7 +53,7 @@ static void
 set_state (WeftScheduler *self, WeftSchedulerState state)
 {
   pthread_mutex_lock (&self->pools_mutex);
-  /* A start must not undo a halt that has come meanwhile. */
+  /* A halt that comes while the threads are being started stands. */
   if (state != WEFT_SCHEDULER_RUNNING || weft_counter_get (&self->state) == WEFT_SCHEDULER_STARTING)
     weft_ordered_set (&self->state, state);
   pthread_mutex_unlock (&self->pools_mutex);
@@ -175,6 +175,7 @@ weft_scheduler_fork (gpointer data, WeftForkStep step)
   if (step == WEFT_FORK_STEP_CHILD) {
     pthread_mutex_init (&self->control_mutex, NULL);
     pthread_mutex_init (&self->pools_mutex, NULL);
+    weft_is_child = TRUE;
     weft_is_child_of_worker |= weft_own_pool != NULL;
     weft_counter_set (&self->usual_pool, NULL);
     for (WeftPool *pool; (pool = weft_counter_get (&self->newest_pool)) != NULL;) {
@@ -197,10 +198,15 @@ are_other_threads_busy (WeftScheduler *self)
   const WeftWorker *own = runner != NULL ? (WeftWorker *) runner->executor : NULL;
   gboolean is_busy = !weft_gpus_try_halt (&self->gpus);
 
-  /* An operation counts as blocked before it frees its slot, so that count is read last. */
-  WEFT_FOR_EACH_POOL (pool, self)
-    is_busy |= weft_pool_count_running (pool) > (own != NULL && own->pool == pool ? 1 : 0) ||
-               weft_ordered_get (&pool->n_blocked_ops) > 0;
+  /* An operation counts as blocked before it frees its slot, and resumes only under the lock. */
+  WEFT_FOR_EACH_POOL (pool, self) {
+    weft_spin_lock (&pool->lock);
+    guint n_running = weft_pool_count_running (pool);
+    is_busy |= n_running > (own != NULL && own->pool == pool ? 1 : 0) ||
+               weft_ordered_get (&pool->n_blocked_ops) > 0 ||
+               (pool->resuming.head != NULL && n_running < pool->desc.n_workers);
+    weft_spin_unlock (&pool->lock);
+  }
   return is_busy;
 }
 
@@ -220,11 +226,11 @@ weft_scheduler_halt (gpointer data)
   /* ThreadSanitizer would report a thread that has ended, and that nobody has joined. */
   WEFT_FOR_EACH_POOL (pool, self) {
     weft_spin_lock (&pool->lock);
-    if (pool->exited_thread != 0)
+    if (pool->exited_thread != 0 && (WEFT_IS_INSTRUMENTED || weft_sanitizer_needs_annotations ()))
       pthread_detach (pool->exited_thread);
     pool->exited_thread = 0;
     weft_pool_update_and_unlock (pool);
   }
-  while (are_other_threads_busy (self) && weft_now () < deadline)
-    weft_sleep (HALT_POLL_INTERVAL);
+  for (guint attempt = 0; are_other_threads_busy (self) && weft_now () < deadline; attempt++)
+    weft_back_off (attempt);
 }

@@ -34,9 +34,8 @@ typedef struct WeftScheduler {
   pthread_mutex_t control_mutex; /* held through a stop, a start or a shutdown */
   pthread_mutex_t pools_mutex;   /* to add a pool, start its first worker, or change the state */
   _Atomic (WeftSchedulerState) state;
-  _Atomic (gint64) patience, impatient_until; /* see pool-slots.c */
-  WeftPool *inherited_pools;                  /* those from before a fork */
-  _Atomic (WeftPool *) newest_pool;           /* the others follow from its next */
+  WeftPool *inherited_pools;        /* those from before a fork */
+  _Atomic (WeftPool *) newest_pool; /* the others follow from its next */
   _Atomic (WeftPool *) pools[WEFT_MAX_POOLS];
 } WeftScheduler;
 

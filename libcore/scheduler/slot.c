@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-#include "scheduler/pool-private.h"
+#include "scheduler/scheduler-private.h"
 
 /* How many newcomers a policy may run before the oldest in its queue. Without a limit, operations
  * that keep coming would prolong a wait for an earlier one. */
@@ -27,7 +27,7 @@ insert (WeftSlot *slot, WeftOp *op)
   atomic_store_explicit (&op->slot, slot->index, memory_order_release);
   weft_op_enqueue (op, &slot->ready);
   if (G_UNLIKELY (slot->policy_queue != NULL)) {
-    slot->pool->policy->enqueue (slot->policy_queue, op);
+    slot->pool->scheduler->policy.enqueue (slot->policy_queue, op);
     slot->n_overtakers++;
   }
   for (guint32 i = 0; i < op->n_writes; i++) {
@@ -81,7 +81,7 @@ remove_and_unlock (WeftSlot *slot, WeftOp *op)
 {
   if (G_LIKELY (op != NULL)) {
     if (G_UNLIKELY (slot->policy_queue != NULL))
-      slot->pool->policy->dequeue (slot->policy_queue, op);
+      slot->pool->scheduler->policy.dequeue (slot->policy_queue, op);
     weft_queue_remove (&slot->ready, &op->node);
     weft_counter_set (&op->slot, WEFT_NO_SLOT);
     for (guint32 i = 0; i < op->n_writes; i++)
@@ -95,7 +95,7 @@ remove_and_unlock (WeftSlot *slot, WeftOp *op)
 G_NO_INLINE static WeftOp *
 ask_policy (WeftSlot *slot, WeftOp *oldest)
 {
-  WeftOp *chosen = slot->pool->policy->peek (slot->policy_queue);
+  WeftOp *chosen = slot->pool->scheduler->policy.peek (slot->policy_queue);
 
   if (slot->n_overtakers > MAX_OVERTAKERS + weft_counter_get (&slot->length))
     slot->overdue_before = chosen->node.seq;

@@ -118,12 +118,14 @@ weft_throttle_dismisses (WeftWorker *worker, guint n_busy, gint64 now)
       next->rate_to_beat = -1;
     return FALSE;
   }
+  if (last.rate_to_beat < 0 && elapsed < LONGEST_PAUSE)
+    return TRUE;
 
   /* The worker must add a sixteenth of what an equal share would be. */
-  if (last.rate_to_beat != 0) {
+  if (last.rate_to_beat > 0) {
     gint64 rate = get_rate (weft_pool_sample (pool).n_foreign - last.n_in_pool, elapsed);
 
-    if (last.rate_to_beat < 0 || rate <= last.rate_to_beat + last.rate_to_beat / 16 / n_busy)
+    if (rate <= last.rate_to_beat + last.rate_to_beat / 16 / n_busy)
       return TRUE;
     weft_counter_set (&pool->throttle.pause, 0);
     return FALSE;

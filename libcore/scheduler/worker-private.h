@@ -55,7 +55,7 @@ struct WeftWorker {
 
 /* The pool whose own thread this is, or NULL. */
 extern _Thread_local WeftPool *weft_own_pool __attribute__ ((tls_model ("initial-exec")));
-extern gboolean weft_is_child_of_worker;
+extern gboolean weft_is_child, weft_is_child_of_worker;
 
 /* No lock is held for these, unless a comment says so. */
 void weft_worker_init (WeftWorker *worker, WeftPool *pool, gboolean is_own_thread);

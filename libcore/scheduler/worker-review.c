@@ -24,22 +24,22 @@
 /* About a tenth of a second. A first look may call a clean-up that has no pool, and that blocks. */
 #define MAX_ATTEMPTS 1000
 
-/* The operations that are running or ready, up to @enough. One on its way from a queue to a worker
- * that joins would count twice, or not at all. A team keeps its size for as long as its operation
- * runs, so this waits for such workers. */
+/* The operations that are running or ready, up to @enough, less @n_tokens. One on its way from a
+ * queue to a worker that joins would count twice, or not at all. A team keeps its size for as long
+ * as its operation runs, so this waits for such workers. */
 static guint
-count_demand (WeftPool *pool, guint enough)
+count_demand (WeftPool *pool, guint enough, guint n_tokens)
 {
   for (guint attempt = 0;; weft_back_off (attempt++)) {
-    guint n_joined = weft_ordered_get (&pool->n_joined),
-          demand = weft_pool_count_slots (pool, WEFT_SLOT_BUSY);
+    guint n_joined = weft_ordered_get (&pool->n_joined);
+    guint demand = weft_pool_count_slots (pool, WEFT_SLOT_BUSY);
 
     for (guint i = 0; i < pool->desc.n_workers && demand < enough; i++)
       demand += weft_counter_get (&pool->slots[i].length);
     WEFT_FOR_EACH_INBOX (inbox, pool)
       demand += demand < enough ? weft_inbox_count_ready (inbox, enough - demand) : 0;
     if (weft_ordered_get (&pool->n_joins) == n_joined || attempt == MAX_ATTEMPTS)
-      return MIN (demand, enough);
+      return CLAMP (demand, n_tokens, enough) - n_tokens;
   }
 }
 
@@ -58,7 +58,7 @@ weft_worker_choose_team (WeftWorker *worker, gboolean is_known_alone)
         pool == own && worker->is_in_lane && weft_counter_get (&worker->slot->length) > 0 ? 1 : 0;
 
     if (shares && !(pool->desc.flags & WEFT_POOL_NO_OPENMP))
-      demand += count_demand (pool, MIN (pool->desc.n_workers, budget) + n_tokens) - n_tokens;
+      demand += count_demand (pool, MIN (pool->desc.n_workers, budget) + n_tokens, n_tokens);
   }
   worker->team_size = has_teams ? weft_openmp_choose_team (engine, own->desc.n_workers, demand) : 1;
   worker->is_sharing_budget = shares && worker->team_size < budget;
@@ -84,7 +84,7 @@ weft_worker_review (WeftWorker *worker)
 
   /* A thread that pushes and waits in turn is a new worker each time. While it is alone and nothing
    * else changes, it reads the other slots only as often as a worker that had stayed would. */
-  guint64 key = worker->n_pushed + worker->review_stamp;
+  guint64 key = worker->n_pushed + ((guint64) worker->review_stamp << 32);
   gboolean is_repeat =
       worker->n_pushed > 0 && key == slot->review_key + 1 && now < slot->alone_until;
   guint n_busy = is_repeat ? 1 : weft_pool_count_running (pool);
@@ -113,7 +113,7 @@ weft_worker_review (WeftWorker *worker)
     weft_inbox_refresh (worker->inbox);
   weft_openmp_find_runtimes (engine, has_time ? now : now - RUNTIMES_MAX_AGE);
   weft_worker_choose_team (worker, is_repeat);
-  if (worker->n_pushed > 0 && !worker->is_beyond_limit) {
+  if (worker->n_pushed > 0) {
     slot->review_key = key;
     if (!is_repeat)
       slot->alone_until = n_busy == 1 && !worker->is_sharing_budget ? now + REVIEW_PERIOD : 0;

@@ -3,7 +3,7 @@
 /* The life of a pool's own thread: it polls, takes a slot, works, and polls again or sleeps. */
 
 #include "engine/call-private.h"
-#include "scheduler/scheduler-private.h"
+#include "scheduler/worker-private.h"
 
 #include <sys/prctl.h>
 
@@ -26,7 +26,7 @@ _Thread_local WeftPool *weft_own_pool;
 
 /* A process that a worker has forked has no thread of the host's to end it. So no worker sleeps
  * there, and the process ends with the last of them. */
-gboolean weft_is_child_of_worker;
+gboolean weft_is_child, weft_is_child_of_worker;
 
 /* The kernel may wake a thread on the core of a busy worker or pusher although another is idle, as
  * it does when it takes a halted virtual CPU for a busy one. The two would then take turns for
@@ -54,20 +54,6 @@ move_to_free_core (WeftPool *pool, gint64 now)
   }
 }
 
-/* For a worker that has claimed a slot. It wakes two more, so that a burst reaches n workers in
- * log n wake-ups. */
-static void
-stop_polling (WeftPool *pool, guint64 backlog)
-{
-  guint n_free = weft_pool_count_slots (pool, WEFT_SLOT_FREE);
-
-  weft_spin_lock (&pool->lock);
-  weft_ordered_add (&pool->n_polling, -1);
-  for (guint i = 0; i < 2 && weft_ordered_get (&pool->n_polling) < MIN (n_free, backlog / 2); i++)
-    weft_pool_wake_worker (pool);
-  weft_pool_update_and_unlock (pool);
-}
-
 /* For a polling worker. Returns TRUE with a slot, or FALSE with the lock, to exit.
  *
  * One worker goes on polling for a while after each sign of work. A forked child, such as a data
@@ -86,7 +72,14 @@ poll_for_work (WeftWorker *worker)
       move_to_free_core (pool, now.time);
     if (may_join && weft_throttle_admits (worker, &last, &now) &&
         weft_worker_claim_slot (worker, WEFT_SLOT_JOINING)) {
-      stop_polling (pool, now.backlog);
+      /* It wakes two more, so that a burst reaches n workers in log n wake-ups. */
+      guint n_free = weft_pool_count_slots (pool, WEFT_SLOT_FREE);
+
+      weft_spin_lock (&pool->lock);
+      guint n_polling = weft_ordered_add (&pool->n_polling, -1) - 1;
+      for (guint n = n_polling; n < n_polling + 2 && n < MIN (n_free, now.backlog / 2); n++)
+        weft_pool_wake_worker (pool);
+      weft_pool_update_and_unlock (pool);
       return TRUE;
     }
     if (now.n_pushed != last.n_pushed ||
@@ -96,12 +89,13 @@ poll_for_work (WeftWorker *worker)
     last = now;
     if (now.time - last_sign < POLL_TIME && weft_ordered_get (&pool->n_polling) == 1 &&
         weft_pool_get_state (pool) == WEFT_SCHEDULER_RUNNING &&
-        (now.backlog > 0 || pool->scheduler->inherited_pools == NULL)) {
+        (now.backlog > 0 || !weft_is_child)) {
       weft_signal_timed_wait (&pool->poll_signal, WEFT_WOKEN, POLL_INTERVAL);
       weft_signal_clear (&pool->poll_signal, WEFT_WOKEN);
       continue;
     }
 
+    /* After a halt it stays, since nobody would join it. */
     weft_spin_lock (&pool->lock);
     weft_ordered_add (&pool->n_polling, -1);
     WeftSchedulerState state = weft_pool_get_state (pool);
@@ -129,6 +123,7 @@ weft_pool_worker_main (void *data)
    * itself in a later one, and must not be called before. But that handler may need the worker. */
   while (weft_ordered_get (&weft_child_is_in_handlers) && weft_now () < deadline)
     weft_sleep (POLL_INTERVAL);
+  weft_counter_set (&pool->is_out_of_threads, FALSE);
   prctl (PR_SET_TIMERSLACK, (unsigned long) TIMER_SLACK);
   if (pool->engine->cpu->prepare_thread != NULL)
     pool->engine->cpu->prepare_thread ();

@@ -27,41 +27,61 @@
 #define SPIN_STEP 50
 #define LONE_SPIN_STEP WEFT_MICROSECOND
 
-/* Releases more of @var's successors, unless that is NULL. Then it keeps the first of all that is
- * released as the successor, and queues the others. The rest of a large fan-out is left to any
- * worker, unless the pool has such a rest already, or another pool's operations may be in it. */
+static WeftSlot *
+get_next_victim (WeftWorker *worker)
+{
+  if (++worker->next_victim >= worker->pool->desc.n_workers)
+    worker->next_victim = 0;
+  return &worker->pool->slots[worker->next_victim];
+}
+
+/* Leaves the rest of a fan-out to any worker, with its pin. Gives FALSE if the pool has that of
+ * another variable, or if there is another pool, whose operations must not wait for this one. */
+static gboolean
+share_rest (WeftPool *pool, WeftTrackedVar *var)
+{
+  WeftTrackedVar *present = NULL;
+
+  if (pool->next != NULL || weft_ordered_get (&pool->scheduler->newest_pool) != pool)
+    return FALSE;
+  if (weft_ordered_replace (&pool->unreleased, &present, var) && weft_ordered_get (&pool->is_armed))
+    weft_pool_attend (pool);
+  if (present == var)
+    weft_tracker_unpin_var (pool->tracker, var);
+  return present == NULL || present == var;
+}
+
+/* Releases more of @var's successors, unless that is NULL. It keeps the first of all that is
+ * released as the successor, and queues the others. A rest that it cannot share, it deals out. */
 G_NO_INLINE static void
 take_released (WeftWorker *worker, WeftTrackedVar *var)
 {
   WeftPool *pool = worker->pool;
-  WeftTrackedVar *none = NULL;
-  WeftNodeList others = { 0 };
+  WeftRunner *runner = worker->runner;
 
-  if (G_UNLIKELY (var != NULL))
-    weft_runner_release_more (worker->runner, var);
-  if (G_UNLIKELY ((var = g_steal_pointer (&worker->runner->unreleased)) != NULL)) {
-    if (pool->next != NULL || weft_ordered_get (&pool->scheduler->newest_pool) != pool ||
-        !weft_ordered_replace (&pool->unreleased, &none, var))
-      weft_tracker_release_rest (pool->tracker, var);
-    else if (weft_ordered_get (&pool->is_armed))
-      weft_pool_attend (pool);
-  }
-  for (WeftNode *node; (node = weft_node_list_pop (&worker->runner->released)) != NULL;) {
-    WeftOp *op = weft_op_from_node (node), *first = worker->successor;
+  for (WeftSlot *slot = worker->slot;; slot = get_next_victim (worker)) {
+    WeftNodeList others = { 0 };
 
-    if (G_UNLIKELY (op->pool != pool->number)) {
-      pool->tracker->ready (op, pool->tracker->ready_data);
-    } else if (op->priority < 0 || G_UNLIKELY (worker->slot->policy_queue != NULL) ||
-               (first != NULL && (first->priority != op->priority ? first->priority > op->priority
-                                                                  : first->node.seq < node->seq))) {
-      weft_node_list_append (&others, node);
-    } else {
-      if (first != NULL)
-        weft_node_list_append (&others, &first->node);
-      worker->successor = op;
+    if (G_UNLIKELY (var != NULL))
+      weft_runner_release_more (runner, var);
+    for (WeftNode *node; (node = weft_node_list_pop (&runner->released)) != NULL;) {
+      WeftOp *op = weft_op_from_node (node), *first = worker->successor;
+
+      if (G_UNLIKELY (op->pool != pool->number)) {
+        pool->tracker->ready (op, pool->tracker->ready_data);
+      } else if (op->priority < 0 || G_UNLIKELY (slot->policy_queue != NULL) ||
+                 (first != NULL && weft_op_precedes (first, op))) {
+        weft_node_list_append (&others, node);
+      } else {
+        if (first != NULL)
+          weft_node_list_append (&others, &first->node);
+        worker->successor = op;
+      }
     }
+    weft_slot_resolve_and_add (slot, &others);
+    if (G_LIKELY ((var = g_steal_pointer (&runner->unreleased)) == NULL) || share_rest (pool, var))
+      return;
   }
-  weft_slot_resolve_and_add (worker->slot, &others);
 }
 
 static void
@@ -69,14 +89,6 @@ queue_successor (WeftWorker *worker)
 {
   if (worker->successor != NULL)
     weft_slot_add (worker->slot, g_steal_pointer (&worker->successor));
-}
-
-static WeftSlot *
-get_next_victim (WeftWorker *worker)
-{
-  if (++worker->next_victim >= worker->pool->desc.n_workers)
-    worker->next_victim = 0;
-  return &worker->pool->slots[worker->next_victim];
 }
 
 /* From any queue, its own included. It prefers the highest priority, then a near core, and then the
@@ -151,10 +163,12 @@ take_submitted (WeftWorker *worker)
   WeftInbox *inbox = worker->inbox;
   WeftNodeList ops = { 0 };
 
-  if (G_UNLIKELY (worker->batch_size > 1) &&
-      (!weft_inbox_has_seen_more (inbox) ||
-       weft_inbox_resolve (inbox, worker->batch_size, worker->has_short_ops, worker->slot) > 0))
-    return weft_slot_take (worker->slot, 0);
+  if (G_UNLIKELY (worker->batch_size > 1)) {
+    if (weft_inbox_has_seen_more (inbox))
+      weft_inbox_resolve (inbox, worker->batch_size, worker->has_short_ops, worker->slot);
+    if (weft_counter_get (&worker->slot->top_priority) >= 0 || !weft_inbox_has_seen_more (inbox))
+      return weft_slot_take (worker->slot, 0);
+  }
   weft_inbox_take (inbox, 1, FALSE, &ops);
   return weft_op_from_node (ops.first);
 }
@@ -245,19 +259,16 @@ take_near (WeftWorker *worker)
   return worker->inbox != NULL ? take_submitted (worker) : NULL;
 }
 
-/* Steps 4 to 6. */
+/* Steps 4 to 6. What was pushed just before an operation with a negative priority may have reached
+ * an inbox since the first look, so then it looks again. */
 static WeftOp *
 take_far (WeftWorker *worker)
 {
   for (WeftOp *op = NULL;; op = NULL) {
-    while (op == NULL &&
-           (find_inbox (worker) || weft_counter_get (&worker->pool->unreleased) != NULL))
+    while (op == NULL && (find_inbox (worker) || weft_counter_get (&worker->pool->unreleased)))
       op = take_near (worker);
-    if (op != NULL || (op = steal (worker, G_MININT)) == NULL)
-      return op;
-
-    /* What was pushed just before it may have reached an inbox since the look above. */
-    if (op->priority >= 0 || !find_inbox (worker))
+    if (op != NULL || (op = steal (worker, G_MININT)) == NULL || op->priority >= 0 ||
+        !find_inbox (worker))
       return op;
     weft_slot_add (worker->slot, op);
   }
@@ -381,5 +392,5 @@ weft_worker_init (WeftWorker *worker, WeftPool *pool, gboolean is_own_thread)
   *worker = (WeftWorker){ .pool = pool, .is_own_thread = is_own_thread, .link.data = worker };
   worker->executor = (WeftExecutor){ pool->desc.n_workers, is_urgent, weft_worker_release_slot,
                                      weft_worker_reacquire_slot, look_ahead };
-  worker->batch_size = pool->policy->peek != NULL ? WEFT_LARGEST_BATCH : 1;
+  worker->batch_size = pool->scheduler->policy.peek != NULL ? WEFT_LARGEST_BATCH : 1;
 }

@@ -374,6 +374,13 @@ weft_op_resolve (WeftOp *op)
          weft_op_resolve_from (op, i);
 }
 
+/* Whether a queue of ready operations would give @a before @b. */
+static inline gboolean
+weft_op_precedes (const WeftOp *a, const WeftOp *b)
+{
+  return a->priority != b->priority ? a->priority > b->priority : a->node.seq < b->node.seq;
+}
+
 /* For a queue of ready operations: by priority, then push order. */
 static inline void
 weft_op_enqueue (WeftOp *op, WeftQueue *queue)

@@ -321,7 +321,7 @@ append_in_general (WeftTracker *tracker, WeftSubmissionQueue *queue, const WeftO
   weft_record_write (tracker, pusher, &queue->arena, &plan, queue->pool);
   weft_spin_unlock (&pusher->lock);
   if (G_UNLIKELY (must_alert)) {
-    queue->alert (queue);
+    queue->alert (queue->reader);
     weft_engine_release (engine);
   }
   return TRUE;
@@ -399,7 +399,7 @@ weft_tracker_add_batch (WeftTracker *tracker, WeftSubmissionQueue *queue, const 
   count_members (pusher, batch);
   weft_spin_unlock (&pusher->lock);
   if (must_alert)
-    queue->alert (queue);
+    queue->alert (queue->reader);
   return TRUE;
 }
 

@@ -113,7 +113,8 @@ typedef struct WeftSubmissionQueue {
    * reads it under the pusher's lock. */
   const atomic_bool *is_armed;
   guint16 pool;
-  void (*alert) (struct WeftSubmissionQueue *queue);
+  struct WeftPool *reader;
+  void (*alert) (struct WeftPool *reader);
 
   /* Where and when the pusher last began a chunk. */
   WEFT_OWN_LINE atomic_int cpu;

@@ -217,6 +217,7 @@ inline count_out()
   outdated = outdated | only(me)
 }
 
+/* What poll_for_work() does once it has a slot. */
 inline stop_polling()
 {
   d_step {

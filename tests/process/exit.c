@@ -291,6 +291,45 @@ while_others_wait_and_push (void)
   leave ();
 }
 
+#define N_WAITERS 100
+#define N_EXITS 40
+
+static atomic_int n_waiting;
+
+static void
+wait_until_notice (void)
+{
+  atomic_fetch_add (&n_waiting, 1);
+  assert_fails (WEFT_ERROR_SHUTDOWN, weft_var_wait, a);
+  atomic_fetch_sub (&n_waiting, 1);
+}
+
+static void
+assert_nobody_waits (void)
+{
+  g_assert_cmpint (get_count (&n_waiting), ==, 0);
+  _exit (STATUS);
+}
+
+/* Whenever the slot passes from one waiter to the next, none is running or blocked for a moment. */
+static void
+while_waiters_resume (void)
+{
+  for (int i = 0; i < N_EXITS; i++) {
+    pid_t child = fork_checked ();
+
+    if (child == 0) {
+      g_assert_cmpint (atexit (assert_nobody_waits), ==, 0);
+      begin_stall (NULL);
+      for (int j = 0; j < N_WAITERS; j++)
+        PUSH (DOING (wait_until_notice));
+      await_count (&n_waiting, N_WAITERS);
+      leave ();
+    }
+    expect_status (child, STATUS);
+  }
+}
+
 static void
 clean_up_late (void)
 {
@@ -375,6 +414,8 @@ const Scenario exit_scenarios[] = {
   { "/exit/from-operation-while-main-waits", from_operation_while_main_waits, EXITS, LONG_TIMEOUT,
     KEEPS_STATUS },
   { "/exit/while-others-wait-and-push", while_others_wait_and_push, 0, LONG_TIMEOUT, KEEPS_STATUS },
+  { "/exit/while-waiters-resume", while_waiters_resume, OPAQUE | ONCE,
+    .environment = LONG_TIMEOUT " MXNET_CPU_WORKER_NTHREADS=1" },
   { "/exit/later-handler", later_handler, WITH_WORKERS, LONG_TIMEOUT, CLEANS_UP },
   { "/exit/later-handler-and-no-completion", later_handler_and_no_completion, 0, SHORT_TIMEOUT,
     CLEANS_UP },

@@ -303,6 +303,28 @@ test_fan_out_with_blocked_parts (Fixture *f)
   latch_await (&blocked[1].done, 1);
 }
 
+/* The third of three busy workers takes its records in batches. None of those is ready, so it must
+ * go for the stuck worker's child before it has parked its way to the end of the inbox. */
+static void
+test_parking_worker_steals (Fixture *f)
+{
+  Chain chain = { .victim = PROBE (f, .name = "child") };
+  Probe *writer = HOLD (f, WEFT_WRITES (f->a));
+  Probe *stuck = HOLD (f, .body = push_victim, .data = &chain);
+  Probe *third = HOLD (f, .name = "busy");
+
+  for (guint i = 0; i < N_CHILDREN; i++)
+    PUSH (f, WEFT_READS (f->a));
+  Probe *last = PUSH (f, .name = "last");
+
+  probe_release (third);
+  probe_await (last);
+  probe_await (chain.victim);
+  assert_ran_in_order (chain.victim, last);
+  probe_release (stuck);
+  probe_release (writer);
+}
+
 /* The parts before the victim make nothing ready, and no worker is ever idle. */
 static void
 test_chain_yields_to_fan_out (Fixture *f)
@@ -409,6 +431,7 @@ main (int argc, char **argv)
     { "/stealing/successor-keeps-its-thread", test_successor_keeps_its_thread, .workers = 4 },
     { "/stealing/urgent-successor-goes-first", test_urgent_successor_goes_first, .workers = 1 },
     { "/stealing/urgent-goes-before-own-queue", test_urgent_goes_before_own_queue, .workers = 2 },
+    { "/stealing/parking-worker-steals", test_parking_worker_steals, .workers = 3 },
     { "/stealing/searching-worker-keeps-priorities", test_searching_worker_keeps_priorities,
       .workers = 1 },
     WITH_BOTH_QUEUES ("freed-worker-steals", test_freed_worker_steals, 2),
