@@ -108,8 +108,8 @@ weft_worker_review (WeftWorker *worker)
   worker->shares_short_ops = may_spin && worker->has_short_ops;
   worker->spin_credit =
       may_spin ? MIN (worker->spin_credit + n_ops * PARKING_COST, LONGEST_SPIN) : 0;
-  worker->should_leave = weft_throttle_dismisses (worker, n_busy, now);
-  if (time_per_op >= REVIEW_PERIOD && worker->inbox != NULL)
+  worker->should_leave = !is_repeat && weft_throttle_dismisses (worker, n_busy, now);
+  if (!is_repeat && time_per_op >= REVIEW_PERIOD && worker->inbox != NULL)
     weft_inbox_refresh (worker->inbox);
   weft_openmp_find_runtimes (engine, has_time ? now : now - RUNTIMES_MAX_AGE);
   weft_worker_choose_team (worker, is_repeat);
