@@ -111,7 +111,8 @@ struct WeftData {
 
   gsize size;
   gsize row_size;
-  atomic_size_t n_holds; /* the program has one until its free */
+  atomic_size_t n_holds;    /* the program has one until its free */
+  atomic_bool is_unwrapped; /* a graph or an operator may still name it */
 
   /* Under the state lock. */
   char *name;

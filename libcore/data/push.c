@@ -42,6 +42,8 @@ weft_data_check_uses (WeftDataHooks *hooks, const WeftOpDesc *op, GError **error
                                  weft_data_get_proxy (use->data)->funcs->usage);
     if (&use->data->manager->hooks != hooks)
       return weft_fail_argument (error, "The data of uses[%zu] belongs to another engine", i);
+    if (weft_counter_get (&use->data->is_unwrapped))
+      return weft_fail_argument (error, "The data of uses[%zu] has been unwrapped", i);
     if (use->mode < WEFT_USE_READ || use->mode > WEFT_USE_REDUCE)
       return weft_fail_argument (error, "uses[%zu] has the unknown mode %d", i, (int) use->mode);
   }

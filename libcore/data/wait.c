@@ -134,6 +134,17 @@ weft_data_is_ready (WeftData *data, GError **error)
          (data->wrapped == NULL || weft_var_is_ready (data->wrapped->var, error));
 }
 
+/* Without a ready copy, a push takes the path that checks its uses. */
+static gboolean
+refuse_later_uses (WeftManager *manager, gpointer pointer, GError **error)
+{
+  WeftData *data = pointer;
+
+  weft_counter_set (&data->is_unwrapped, TRUE);
+  data->ready_copy = NULL;
+  return TRUE;
+}
+
 /* The first wait gives the result, since the step that follows the readers counts as a write. */
 static gboolean
 wait_for_all_uses (WeftData *data, GError **error)
@@ -144,6 +155,8 @@ wait_for_all_uses (WeftData *data, GError **error)
   weft_manager_call_locked (data->manager, plan_wait,
                             &(Wait){ .data = data, .after_readers = after_readers }, NULL);
   weft_var_wait (after_readers, NULL);
+  if (data->wrapped != NULL)
+    weft_manager_call_locked (data->manager, refuse_later_uses, data, NULL);
   return succeeded;
 }
 

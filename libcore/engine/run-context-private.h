@@ -32,6 +32,22 @@ struct WeftRunContext {
   GError *launch_error; /* this operation's, but found by a nested one */
 };
 
+/* What a run context's args point into. */
+typedef struct {
+  gsize size;
+  max_align_t bytes[];
+} WeftArgsCopy;
+
+/* @copy has room for @size bytes. Gives the value for a run context's args. */
+static inline gconstpointer
+weft_args_copy_fill (WeftArgsCopy *copy, gconstpointer args, gsize size)
+{
+  if (size == 0)
+    return NULL;
+  copy->size = size;
+  return memcpy (copy->bytes, args, size);
+}
+
 /* Field by field, since most are set anyway before they are read. */
 static inline void
 weft_run_context_init (WeftRunContext *run, const WeftFrameFuncs *funcs, WeftResourceCache *cache,

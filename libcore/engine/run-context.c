@@ -258,6 +258,15 @@ weft_run_context_get_args (WeftRunContext *run)
   return run->args;
 }
 
+gsize
+weft_run_context_get_args_size (WeftRunContext *run)
+{
+  const char *bytes = weft_run_context_get_args (run);
+
+  return bytes != NULL ? ((const WeftArgsCopy *) (bytes - offsetof (WeftArgsCopy, bytes)))->size
+                       : 0;
+}
+
 void
 weft_run_context_cancel (WeftRunContext *run)
 {

@@ -140,8 +140,8 @@ add_ops (WeftGraph *fused, gconstpointer args)
 static WeftGraph *
 fuse (WeftGraph *graph, gconstpointer args, gsize args_size)
 {
-  g_autofree gpointer aligned_args = g_try_malloc (args_size);
-  WeftGraph *fused = args_size == 0 || aligned_args != NULL ? g_try_new (WeftGraph, 1) : NULL;
+  g_autofree WeftArgsCopy *copy = g_try_malloc (sizeof *copy + args_size);
+  WeftGraph *fused = copy != NULL ? g_try_new (WeftGraph, 1) : NULL;
 
   if (fused == NULL)
     return NULL;
@@ -154,8 +154,7 @@ fuse (WeftGraph *graph, gconstpointer args, gsize args_size)
                         .n_vars = graph->n_vars,
                         .var_indices = graph->var_indices,
                         .stall_timer = weft_stall_timer_new (graph->replayer->scheduler->tracker) };
-  if (fused->stall_timer == NULL ||
-      !add_ops (fused, args_size > 0 ? memcpy (aligned_args, args, args_size) : NULL) ||
+  if (fused->stall_timer == NULL || !add_ops (fused, weft_args_copy_fill (copy, args, args_size)) ||
       fused->n_segments == 0 || !weft_graph_prepare (fused, NULL) ||
       !weft_fused_graph_adopt_tickets (fused))
     g_clear_pointer (&fused, weft_fused_graph_free);

@@ -145,7 +145,7 @@ struct WeftReplay {
   _Atomic (guint8) *states; /* by position, a WeftStepState */
   WeftRecordCount *record_counts;
   WeftSegmentRun *segments;
-  gpointer args_buffer;
+  WeftArgsCopy *args_buffer;
   gsize args_capacity;
   WeftReplay *next_free;
 

@@ -218,14 +218,14 @@ take_replay (WeftReplayer *replayer, gconstpointer args, gsize args_size)
     return NULL;
   if (args_size > replay->args_capacity) {
     g_free (replay->args_buffer);
-    replay->args_buffer = g_try_malloc (args_size);
+    replay->args_buffer = g_try_malloc (sizeof (WeftArgsCopy) + args_size);
     replay->args_capacity = replay->args_buffer != NULL ? args_size : 0;
   }
   if (args_size > replay->args_capacity) {
     put_back (replay);
     return NULL;
   }
-  replay->run.args = args_size > 0 ? memcpy (replay->args_buffer, args, args_size) : NULL;
+  replay->run.args = weft_args_copy_fill (replay->args_buffer, args, args_size);
   return replay;
 }
 

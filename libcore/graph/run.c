@@ -84,7 +84,7 @@ weft_graph_call_describe (WeftGraphCall *call)
 
 typedef struct {
   WeftGraphRun head;
-  max_align_t args[];
+  max_align_t args[]; /* a WeftArgsCopy */
 } LoopRun;
 
 static void
@@ -99,17 +99,18 @@ finish_loop (WeftGraphRun *run)
 gboolean
 weft_graph_push_in_loop (WeftGraph *graph, gconstpointer args, gsize args_size, GError **error)
 {
-  LoopRun *loop = g_try_malloc (sizeof *loop + args_size);
+  LoopRun *loop = g_try_malloc (sizeof *loop + sizeof (WeftArgsCopy) + args_size);
   guint32 n_pushed = 0;
 
   if (loop == NULL)
     return weft_fail_memory (error, "a graph's push");
 
   weft_graph_ref (graph);
-  loop->head = (WeftGraphRun){ .n_refs = graph->n_ops + 1,
-                               .graph = graph,
-                               .args = args_size > 0 ? memcpy (loop->args, args, args_size) : NULL,
-                               .finish = finish_loop };
+  loop->head =
+      (WeftGraphRun){ .n_refs = graph->n_ops + 1,
+                      .graph = graph,
+                      .args = weft_args_copy_fill ((WeftArgsCopy *) loop->args, args, args_size),
+                      .finish = finish_loop };
   for (; n_pushed < graph->n_ops; n_pushed++) {
     WeftGraphCall call = { .op = graph->ops[n_pushed], .run = &loop->head };
     WeftOpDesc desc = weft_graph_call_describe (&call);

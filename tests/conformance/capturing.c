@@ -199,6 +199,7 @@ typedef struct {
 static gboolean
 add_args (WeftRunContext *run, gpointer data, GError **error)
 {
+  g_assert_cmpuint (weft_run_context_get_args_size (run), ==, sizeof (guint));
   ((Sum *) data)->sum += *(const guint *) weft_run_context_get_args (run);
   return TRUE;
 }

@@ -198,6 +198,7 @@ static void
 expect_no_args (Fixture *f, Probe *self)
 {
   g_assert_null (weft_run_context_get_args (self->run));
+  g_assert_cmpuint (weft_run_context_get_args_size (self->run), ==, 0);
   g_usleep (1000);
 }
 

@@ -190,3 +190,51 @@ TEST (data, in_graphs)
   step.push (2);
   CHECK (total.get () == 14);
 }
+
+TEST (data, wraps_an_empty_vector)
+{
+  std::vector<float> none;
+  auto wrapped = weft::wrap (engine, none);
+
+  CHECK (engine.submit ([] (auto in) { return in.size (); }, wrapped.read ()).get () == 0);
+}
+
+namespace application
+{
+
+struct cell {
+  int value;
+};
+
+/* These have the names of private functions of Weft's. */
+template <class... Args>
+int
+call (Args &&...)
+{
+  return 1;
+}
+
+template <class Queue, class Function, class... Args>
+void
+enqueue (Queue &&, Function &&, Args &&...)
+{
+  CHECK (false);
+}
+
+} // namespace application
+
+TEST (data, keeps_private_names_out_of_lookups)
+{
+  using application::call;
+  weft::data<application::cell> x (engine);
+  weft::var a (engine);
+
+  CHECK (call ([] (auto) {}, weft::reads (a)) + call ([] (auto) {}, x.read ()) == 2);
+  engine.push_async (
+      [] (weft::completion done, application::cell &out) {
+        out.value = 3;
+        done.finish ();
+      },
+      x.overwrite ());
+  CHECK (x.get ().value == 3);
+}

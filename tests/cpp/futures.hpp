@@ -88,6 +88,32 @@ TEST (futures, give_up_results_that_can_only_move)
   CHECK (*engine.submit (make).get () == 4);
 }
 
+TEST (futures, are_taken_after_readers_that_only_name_them)
+{
+  auto numbers = engine.submit ([] { return std::vector<int> (100); });
+  const std::vector<int> &result = numbers.get ();
+  auto size = engine.submit (
+      [&] {
+        g_usleep (20 * G_TIME_SPAN_MILLISECOND);
+        return result.size ();
+      },
+      weft::reads (numbers));
+
+  CHECK (numbers.take ().size () == 100 && size.get () == 100);
+}
+
+TEST (futures, are_taken_after_their_engine_has_ended)
+{
+  weft::future<std::unique_ptr<int>> owner, copy;
+
+  {
+    weft::engine brief ("");
+
+    copy = owner = brief.submit ([] { return std::make_unique<int> (4); });
+  }
+  CHECK (*owner.take () == 4);
+}
+
 TEST (futures, temporaries_copy_only_what_is_shared)
 {
   const int *memory = nullptr;

@@ -64,6 +64,50 @@ TEST (graphs, fail_and_recover_as_pushes_do)
   CHECK (FAILS_WITH (invalid_argument, "with an argument", result.get ()));
 }
 
+TEST (graphs, share_their_argument_with_c)
+{
+  double in_c = 0, in_cpp = 0, from_c = 0.25;
+  weft::graph step = engine.capture ([&] {
+    WeftOpDesc op{};
+
+    op.data = &in_c;
+    op.func = [] (WeftRunContext *run, gpointer to, GError **) {
+      *static_cast<double *> (to) = *static_cast<const double *> (weft_run_context_get_args (run));
+      return gboolean{ TRUE };
+    };
+    CHECK (weft_engine_push (engine.native_handle (), &op, nullptr));
+    engine.push ([&] (weft::run_context &run) { in_cpp = run.args<double> (); });
+  });
+  weft::graph narrow = engine.capture ([&] {
+    engine.push ([] (weft::run_context &run) { static_cast<void> (run.args<char> ()); });
+  });
+
+  step.push (0.5);
+  engine.wait_all ();
+  CHECK (in_c == 0.5 && in_cpp == 0.5);
+  CHECK (weft_graph_push (step.native_handle (), &from_c, sizeof from_c, nullptr));
+  engine.wait_all ();
+  CHECK (in_c == 0.25 && in_cpp == 0.25);
+  CHECK (weft_graph_push (narrow.native_handle (), &from_c, sizeof from_c, nullptr));
+  CHECK (FAILS_WITH (invalid_argument, "another type", engine.wait_all ()));
+}
+
+TEST (graphs, leave_unwrapped_memory_alone)
+{
+  int count = 0;
+  weft::graph step;
+
+  {
+    auto wrapped = weft::wrap (engine, count);
+
+    step = engine.capture ([&] { engine.push ([] (int &n) { n++; }, wrapped.update ()); });
+    step.push ();
+  }
+  CHECK (FAILS_WITH (invalid_argument, "unwrapped", step.push ()));
+  engine.wait_all ();
+  CHECK (count == 1);
+}
+
 TEST (graphs, a_capture_that_goes_wrong_drops_its_callables)
 {
   weft::var a (engine);

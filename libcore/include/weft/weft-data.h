@@ -40,7 +40,7 @@ WEFT_AVAILABLE_IN_1_1 void weft_data_free (WeftData *data);
 
 /* Waits as weft_data_wait() does, and also for the readers, then frees @data, whatever the result.
  * Wrapped memory is the program's again, unless the error is SHUTDOWN, WOULD_DEADLOCK or CAPTURE.
- */
+ * So from then on, a graph's or an operator's push that would use it is refused. */
 WEFT_AVAILABLE_IN_1_1 gboolean weft_data_unwrap (WeftData *data, GError **error);
 
 /* The bytes of its value: for a tile, without the gaps between the rows. */

@@ -60,6 +60,9 @@ WEFT_AVAILABLE_IN_1_1 char *weft_graph_to_dot (WeftGraph *graph, GError **error)
  * is aligned for any type, and lasts until the operation ends. */
 WEFT_AVAILABLE_IN_1_1 gconstpointer weft_run_context_get_args (WeftRunContext *run);
 
+/* The size of those args in bytes, or 0. Asking for it counts as asking for the args. */
+WEFT_AVAILABLE_IN_1_1 gsize weft_run_context_get_args_size (WeftRunContext *run);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (WeftGraph, weft_graph_free)
 
 G_END_DECLS

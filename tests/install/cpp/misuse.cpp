@@ -29,6 +29,8 @@ misuse (weft::engine engine, weft::var a, weft::future<int> result, weft::graph 
   engine.parallel_for (0, 9, [n = 0] (int) mutable { n++; }); // must not be mutable
   engine.parallel_for (chain, [] (int) {});                   // one range with random access
   graph.push (numbers);                                       // copied as bytes
+  graph.push (weft::priority (2));                            // takes no options
+  weft::data<float[3]> triple;                                // For an array write
 }
 
 void

@@ -75,7 +75,7 @@ get_variable (const Item &item)
         "Managed data is no variable: pass x.read (), x.update (), x.overwrite () or x.reduce ()");
     return nullptr;
   } else if constexpr (is_pointer_like<const Item>) {
-    return !item ? nullptr : get_variable<how> (*item);
+    return !item ? nullptr : detail::get_variable<how> (*item);
   } else {
     static_assert (never<Item>,
                    "weft::reads () and its kin take the weft::var that stands for an object, not "
@@ -83,6 +83,11 @@ get_variable (const Item &item)
     return nullptr;
   }
 }
+
+/* The types that a program holds have a namespace with no functions, so that argument-dependent
+ * lookup finds none of Weft's private ones. */
+namespace held
+{
 
 /* Each item is a WeftVar *, a reference to a range, or a range that was an rvalue. */
 template <access how, class... Items> struct accesses {
@@ -103,10 +108,14 @@ private:
       for (auto &&element : item)
         visit (element, visitor);
     } else {
-      visitor (get_variable<how> (item));
+      visitor (detail::get_variable<how> (item));
     }
   }
 };
+
+} // namespace held
+
+using held::accesses;
 
 template <access how, class Item>
 decltype (auto)
@@ -115,7 +124,7 @@ keep (Item &&item)
   if constexpr (is_list<std::remove_reference_t<Item>>)
     return std::forward<Item> (item);
   else
-    return get_variable<how> (item);
+    return detail::get_variable<how> (item);
 }
 
 template <access how, class... Items>
@@ -126,7 +135,7 @@ make_accesses (Items &&...items)
       accesses<how,
                std::conditional_t<is_list<std::remove_reference_t<Items>>, Items, WeftVar *>...>;
 
-  return result{ { keep<how> (std::forward<Items> (items))... } };
+  return result{ { detail::keep<how> (std::forward<Items> (items))... } };
 }
 
 /* One of a descriptor's lists. Without ranges its length is known at compile time. */

@@ -145,8 +145,8 @@ push_async (Target target, Function &&function, Args &&...args)
 
     if constexpr (check_parameters<caller, Args...> ()) {
       check_no_result<caller> ();
-      enqueue (
-          target, [&] { return body{ { pass_callable<Function> (function) } }; }, args...);
+      detail::enqueue (
+          target, [&] { return body{ { detail::pass_callable<Function> (function) } }; }, args...);
     }
   }
 }

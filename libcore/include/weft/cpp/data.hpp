@@ -43,6 +43,8 @@ public:
       std::is_trivially_copyable_v<element> && !std::is_const_v<element> && alignof (element) <= 64,
       "Weft moves managed data as bytes, so its type must be trivially copyable and not const. "
       "For an array write weft::data<T[]>, and for any other object use a weft::var");
+  static_assert (!std::is_array_v<element> || shape::n_dimensions > 0,
+                 "For an array write weft::data<T[]>, or weft::data<std::array<T, n>>");
 
   data () noexcept = default;
 
@@ -54,7 +56,7 @@ public:
   {
   }
 
-  /* The same in a place that a plugin offers, such as a rank of a weft::mpi::comm. */
+  /* The same on a rank of a weft::mpi::comm. Only Weft's own plugins can offer such places. */
   template <class Place, class = decltype (&Place::make_data), class... Lengths>
   explicit data (const Place &place, Lengths... lengths)
   {
@@ -109,7 +111,7 @@ public:
   /* Waits, and gives a copy: the single value, or a std::vector of the elements, row by row. */
   [[nodiscard]] auto get () const { return get_with (weft_data_read); }
 
-  /* The same for a plugin, whose @reader stands in for weft_data_read(). */
+  /* Private to Weft's own plugins. @reader stands in for weft_data_read(). */
   template <class Reader> [[nodiscard]] auto get_with (Reader reader) const
   {
     if constexpr (shape::n_dimensions == 0) {
@@ -176,13 +178,15 @@ private:
   data (matrix<element> memory, const engine &owner)
       : extents{ memory.rows (), memory.columns (), shape::n_dimensions == 2 }
   {
+    alignas (element) static unsigned char nothing; /* an empty vector has no address */
     std::size_t row_size = multiply (columns (), sizeof (element));
+    void *first =
+        memory.data () == nullptr && size () == 0 ? static_cast<void *> (&nothing) : memory.data ();
 
     handle = { extents.is_strided
-                   ? detail::call (weft_data_wrap_strided, owner.native_handle (), memory.data (),
-                                   row_size, rows (), multiply (memory.stride (), sizeof (element)))
-                   : detail::call (weft_data_wrap, owner.native_handle (), memory.data (),
-                                   row_size),
+                   ? detail::call (weft_data_wrap_strided, owner.native_handle (), first, row_size,
+                                   rows (), multiply (memory.stride (), sizeof (element)))
+                   : detail::call (weft_data_wrap, owner.native_handle (), first, row_size),
                release{ true } };
   }
 

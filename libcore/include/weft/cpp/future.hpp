@@ -41,7 +41,8 @@ template <class Result> struct shared_result {
 };
 
 /* A variable tells of its failure only once. But an operation that is never skipped can look at the
- * cause again. Gives null if the engine has shut down. */
+ * cause again. Its property lets the push run it, so it needs no free worker. Gives null if the
+ * engine has shut down. */
 inline std::exception_ptr
 find_cause (WeftEngine *native, const var &stale)
 {
@@ -52,7 +53,8 @@ find_cause (WeftEngine *native, const var &stale)
     var done (owner);
 
     owner.push ([cause] (run_context &run) { *cause = run.failure (); }, reads (stale),
-                writes (done), flag::no_skip, name ("(cause of a failure)"));
+                writes (done), flag::no_skip, static_cast<property> (WEFT_PROPERTY_ASYNC),
+                name ("(cause of a failure)"));
     done.wait ();
   } catch (const error &outcome) {
     /* The operation has run and passed the failure on. */
@@ -143,7 +145,9 @@ public:
       get ();
     } else if constexpr (std::is_copy_constructible_v<Result>) {
       wait ();
-      return is_sole_owner () ? std::move (state->get_value ()) : Result (state->get_value ());
+      return !std::is_trivially_copyable_v<Result> && is_sole_owner ()
+                 ? take ()
+                 : Result (state->get_value ());
     } else {
       return take ();
     }
@@ -156,7 +160,7 @@ public:
     static_assert (!std::is_void_v<Result>, "A future<void> has nothing to take: use wait ()");
     wait ();
 
-    lease after_readers = is_sole_owner () ? lease () : state->variable.acquire_write ();
+    lease after_readers = await_readers ();
     Result taken (std::move (state->get_value ()));
 
     state->value.reset ();
@@ -181,6 +185,18 @@ private:
     if (state == nullptr)
       throw error (errc::invalid_argument, "The future is empty");
     return *state;
+  }
+
+  /* One that names the future in reads() has no share in it, so there may always be readers. */
+  lease await_readers () const
+  {
+    GError *found = nullptr;
+    lease held (weft_var_acquire (native_handle (), WEFT_ACQUIRE_WRITE, -1, &found));
+    detail::owned_error failure (found);
+
+    if (!held && !detail::has_code (found, errc::shutdown))
+      detail::throw_error (failure.release ());
+    return held;
   }
 
   bool is_sole_owner () const noexcept

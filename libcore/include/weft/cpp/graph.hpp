@@ -26,11 +26,15 @@ public:
         std::is_trivially_copyable_v<Value> && !std::is_array_v<Value> &&
             alignof (Value) <= alignof (std::max_align_t),
         "A graph's argument is copied as bytes: pass a number, a pointer or a plain struct");
+    static_assert (!detail::argument<Value>::is_known,
+                   "A graph's push takes no options: give them to the pushes that it records");
 
-    using packet = detail::graph_argument<Value>;
-    packet given{ packet::get_own_mark (), args };
+    detail::type_mark mark = detail::type_mark::of<Value> ();
+    unsigned char bytes[sizeof args + sizeof mark];
 
-    detail::call (weft_graph_push, checked (), &given, sizeof given);
+    std::memcpy (bytes, std::addressof (args), sizeof args);
+    std::memcpy (bytes + sizeof args, &mark, sizeof mark);
+    detail::call (weft_graph_push, checked (), bytes, sizeof bytes);
   }
 
   /* The operations and their dependencies, for Graphviz. */

@@ -200,7 +200,8 @@ run_from_pointer (WeftRunContext *run, void *bytes, GError **failure)
 /* In completion.hpp. */
 template <class Task> void start_async (WeftRunContext *run, WeftCompletion *done, void *self);
 
-inline void
+/* Always inlined, or the linker could pair a descriptor with the size of another release's. */
+__attribute__ ((always_inline)) inline void
 push_descriptor (WeftEngine *engine, const WeftOpDesc &desc)
 {
   GError *failure = nullptr;

@@ -53,7 +53,7 @@ push_helpers (const std::shared_ptr<Loop> &running, const loop_options &options)
 
   try {
     for (std::size_t i = 1; i < std::min (n_workers, running->count_chunks ()); i++)
-      enqueue (
+      detail::enqueue (
           options.owner, [&] { return plain_body<decltype (help)>{ help }; }, name (options.label),
           options.place, options.level, flag::no_skip);
   } catch (const std::exception &) {
@@ -113,11 +113,11 @@ push_loop (WeftEngine *owner, MakeSpace make_space, Function &&function, const A
       loop_options options{ owner };
 
       (options.note (args), ...);
-      enqueue (
+      detail::enqueue (
           owner,
           [&] {
-            return loop_body<kept, Space>{ pass_callable<Function> (function), make_space (),
-                                           std::move (options) };
+            return loop_body<kept, Space>{ detail::pass_callable<Function> (function),
+                                           make_space (), std::move (options) };
           },
           argument<Args>::for_loop (args)...);
     }

@@ -4,6 +4,8 @@
 
 #include <weft/cpp/options.hpp>
 
+#include <cstdint>
+#include <cstring>
 #include <typeinfo>
 
 namespace weft
@@ -11,21 +13,37 @@ namespace weft
 namespace detail
 {
 
-/* The argument of a graph's push, behind a mark of its type. */
-template <class Value> struct graph_argument {
-  static std::size_t get_own_mark () noexcept
+/* graph::push() puts this behind the bytes of its argument, where an operation in C need not know
+ * of it. Programs keep this layout, so it can never change. */
+struct type_mark {
+  static constexpr std::uint64_t is_mark = 0x6b72616d'74666577;
+
+  /* The type is 0 in code that is compiled without RTTI. */
+  template <class Value> static type_mark of () noexcept
   {
 #ifdef __cpp_rtti
-    static const std::size_t own = typeid (Value).hash_code ();
+    static const std::uint64_t own = g_str_hash (typeid (Value).name ());
 
-    return own;
+    return { own, is_mark };
 #else
-    return sizeof (Value);
+    return { 0, is_mark };
 #endif
   }
 
-  std::size_t mark;
-  Value value;
+  /* Without a mark, as after a push in C, only the size can tell. */
+  template <class Value> static bool allows (const void *args, std::size_t size) noexcept
+  {
+    type_mark given{}, wanted = of<Value> ();
+
+    if (size > sizeof given)
+      std::memcpy (&given, static_cast<const char *> (args) + size - sizeof given, sizeof given);
+    if (given.magic != is_mark)
+      return size == sizeof (Value);
+    return size - sizeof given == sizeof (Value) &&
+           (given.type == wanted.type || given.type == 0 || wanted.type == 0);
+  }
+
+  std::uint64_t type, magic;
 };
 
 } // namespace detail
@@ -70,15 +88,14 @@ public:
   /* In a graph: the argument of this push of it, which must be a Value. */
   template <class Value> const Value &args () const
   {
-    using packet = detail::graph_argument<std::remove_cv_t<Value>>;
     const void *given = weft_run_context_get_args (run);
 
     if (given == nullptr)
       throw error (errc::invalid_argument,
                    "The operation is not from a graph's push with an argument");
-    if (*static_cast<const std::size_t *> (given) != packet::get_own_mark ())
+    if (!detail::type_mark::allows<Value> (given, weft_run_context_get_args_size (run)))
       throw error (errc::invalid_argument, "The graph was pushed with an argument of another type");
-    return static_cast<const packet *> (given)->value;
+    return *static_cast<const Value *> (given);
   }
 
   WeftRunContext *native_handle () const noexcept { return run; }

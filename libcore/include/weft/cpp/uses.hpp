@@ -74,12 +74,19 @@ template <class Element> struct reducer {
   Element identity;
 };
 
+namespace held
+{
+
 /* What x.read() and its kin give. It borrows the data until the push. */
 template <class Value, WeftUseMode mode> struct use {
   WeftData *handle;
   extents size;
   const std::optional<reducer<typename shape<Value>::element>> *how;
 };
+
+} // namespace held
+
+using held::use;
 
 template <class Value, WeftUseMode mode> struct data_input {
   using parameter = view_for<Value, mode>;

@@ -45,7 +45,7 @@ public:
     detail::push_async (*this, std::forward<Function> (function), std::forward<Args> (args)...);
   }
 
-  /* For the constructor of weft::data. */
+  /* Private, for the constructor of weft::data. */
   WeftData *make_data (std::size_t size) const
   {
     return detail::call (weft_mpi_data_new, handle, size, rank);
@@ -58,7 +58,7 @@ private:
   {
   }
 
-  friend void push_descriptor (place target, const WeftOpDesc &desc)
+  __attribute__ ((always_inline)) friend void push_descriptor (place target, const WeftOpDesc &desc)
   {
     detail::call (weft_mpi_push_on, target.handle, target.rank, &desc);
   }
