@@ -70,26 +70,25 @@ weft_worker_run_nested (WeftWorker *worker, WeftOp *op)
     weft_openmp_restore_team_size (engine, &own_team);
 }
 
-/* Takes the ready write that @wait needs next, or gives NULL. For one of another pool it also
- * enters that as @guest. Not inlined, so that recursive waits do not each keep a WeftWaitChain. */
+/* Takes the ready write that @wait needs next, or gives NULL. For one of another pool it enters
+ * that as @guest, and points @taker there. Not inlined, so that a recursion keeps no chains. */
 G_NO_INLINE static WeftOp *
-take_writer (WeftWorker *worker, WeftWait *wait, WeftWorker *guest)
+take_writer (WeftWorker **taker, WeftWait *wait, WeftWorker *guest)
 {
   g_auto (WeftWaitChain) chain;
   WeftTrackedVar *var = weft_wait_chain_follow (&chain, wait);
-  guint32 id = weft_counter_get (&var->ready_queue);
-  WeftPool *pool =
-      weft_scheduler_look_up_pool (worker->pool->scheduler, id / WEFT_MAX_POOL_WORKERS);
+  guint32 id = weft_counter_get (&var->ready_queue), number = id / WEFT_MAX_POOL_WORKERS;
+  WeftPool *pool = weft_scheduler_look_up_pool ((*taker)->pool->scheduler, number);
 
-  if (pool != NULL && pool != worker->pool)
-    weft_worker_init (guest, pool, FALSE);
-  if (pool == NULL || (pool != worker->pool && !weft_worker_claim_slot (guest, WEFT_SLOT_BUSY)))
+  if (pool != NULL && pool != (*taker)->pool)
+    weft_worker_init (*taker = guest, pool, FALSE);
+  if (pool == NULL || (*taker == guest && !weft_worker_claim_slot (guest, WEFT_SLOT_BUSY)))
     return NULL;
 
-  WeftOp *op = weft_slot_take_writer (&pool->slots[id % WEFT_MAX_POOL_WORKERS], var, 0, &chain,
-                                      pool == worker->pool && worker->is_own_thread);
+  WeftSlot *slot = &pool->slots[id % WEFT_MAX_POOL_WORKERS];
+  WeftOp *op = weft_slot_take_writer (slot, var, 0, &chain, (*taker)->is_own_thread);
 
-  if (op == NULL && pool != worker->pool)
+  if (op == NULL && *taker == guest)
     weft_worker_free_slot (guest);
   return op;
 }
@@ -97,15 +96,15 @@ take_writer (WeftWorker *worker, WeftWait *wait, WeftWorker *guest)
 static gboolean
 run_writer (WeftWorker *worker, WeftWait *wait)
 {
-  WeftWorker guest;
-  WeftOp *op = take_writer (worker, wait, &guest);
+  WeftWorker guest, *taker = worker;
+  WeftOp *op = take_writer (&taker, wait, &guest);
 
-  if (op != NULL && op->pool == worker->pool->number) {
+  if (op != NULL && taker == worker) {
     weft_worker_run_nested (worker, op);
   } else if (op != NULL) {
     weft_worker_release_slot (&worker->executor);
-    weft_worker_run_nested (&guest, op);
-    weft_worker_free_slot (&guest);
+    weft_worker_run_nested (taker, op);
+    weft_worker_free_slot (taker);
     weft_worker_reacquire_slot (&worker->executor);
   }
   return op != NULL;

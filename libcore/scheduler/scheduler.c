@@ -40,7 +40,7 @@ dispatch (WeftOp *op, gpointer data)
 
   if (G_LIKELY (pool != NULL)) {
     weft_slot_add (weft_pool_get_slot_for (pool, find_worker (self)), op);
-  } else if (is_too_deep () && innermost == weft_runner_get_innermost () &&
+  } else if (innermost != NULL && is_too_deep () && innermost == weft_runner_get_innermost () &&
              innermost->tracker == self->tracker) {
     weft_node_list_append (&innermost->released, &op->node);
   } else {
