@@ -135,12 +135,18 @@ order_for_lanes (const WeftScheduleInput *input, guint64 path_length, guint64 *k
                  guint16 *lanes)
 {
   guint32 n_ops = input->graph->n_ops;
-  guint64 total = 0;
+  guint64 total = 0, n_levels = 1;
 
-  for (guint32 op = 0; op < n_ops; op++)
+  find_depths (input, keys);
+  for (guint32 op = 0; op < n_ops; op++) {
     total += get_plain_cost (input, op);
+    n_levels = MAX (n_levels, keys[op] + 1);
+  }
 
-  guint64 n_busy = (total + path_length * 3 / 4) / MAX (path_length, 1);
+  /* One operation that lost its core while it was timed makes the critical path look long. So the
+   * graph's mean width counts too. */
+  guint64 n_busy = MAX ((total + path_length * 3 / 4) / MAX (path_length, 1),
+                        input->placement->n_plain / n_levels);
   guint n_lanes =
       (guint) MIN (MIN (n_busy, total / MIN_LANE_COST), input->placement->max_main_lanes);
 
@@ -151,7 +157,6 @@ order_for_lanes (const WeftScheduleInput *input, guint64 path_length, guint64 *k
 
   if (by_depth == NULL)
     return 0;
-  find_depths (input, keys);
   order_by_push (by_depth, n_ops);
   if (!sort_by_key (by_depth, n_ops, keys))
     return 0;

@@ -40,6 +40,7 @@ folders = [
   'tracker',
   'gpu',
   'scheduler',
+  'graph',
   'trace',
   'backend-cpu',
 ]

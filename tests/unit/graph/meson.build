@@ -1,0 +1,1 @@
+programs = {'lanes': internal_test}
