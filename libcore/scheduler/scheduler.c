@@ -68,7 +68,7 @@ may_run_inline (const WeftOpDesc *desc)
 }
 
 /* For an operation that bypasses the inboxes: the push itself finds out whether it is ready. */
-static void
+G_ALWAYS_INLINE static inline void
 submit (WeftScheduler *self, WeftPool *pool, WeftOp *op, gboolean may_be_inline)
 {
   WeftSchedulerState state = weft_counter_get (&self->state);
@@ -80,8 +80,9 @@ submit (WeftScheduler *self, WeftPool *pool, WeftOp *op, gboolean may_be_inline)
     weft_tracker_run (self->tracker, op);
     return;
   }
-  op->pool =
-      pool != NULL && weft_scheduler_use_pool (self, pool, NULL) ? pool->number : WEFT_NO_POOL;
+  if (pool != NULL &&
+      (weft_ordered_get (&pool->is_used) || weft_scheduler_use_pool (self, pool, NULL)))
+    op->pool = pool->number;
   if (weft_op_resolve (op))
     dispatch (op, self);
 }
@@ -90,10 +91,12 @@ gboolean
 weft_scheduler_push (gpointer data, const WeftOpDesc *desc, GError **error)
 {
   WeftScheduler *self = data;
-  WeftEngine *engine = self->engine;
-  WeftPool *pool = weft_scheduler_get_pool (self, self->policy.place (desc), error);
+  guint number = self->policy.place (desc);
+  WeftPool *pool = weft_scheduler_look_up_pool (self, number);
 
-  if (G_UNLIKELY (pool == NULL || !weft_scheduler_use_pool (self, pool, error)))
+  if (G_UNLIKELY (pool == NULL || !weft_ordered_get (&pool->is_used)) &&
+      ((pool = weft_scheduler_get_pool (self, number, error)) == NULL ||
+       !weft_scheduler_use_pool (self, pool, error)))
     return FALSE;
   if (G_UNLIKELY (weft_counter_get (&self->usual_pool) == NULL) &&
       (self->policy.flags & WEFT_POLICY_PLACES_BY_CONTEXT) &&
@@ -102,11 +105,10 @@ weft_scheduler_push (gpointer data, const WeftOpDesc *desc, GError **error)
     weft_ordered_set (&self->usual_pool, pool);
 
   WeftWorker *worker = find_worker (self);
-  const WeftOp *parent =
-      worker != NULL && worker->pool == pool ? weft_runner_find_op (self->tracker) : NULL;
+  const WeftOp *parent = worker != NULL ? weft_runner_find_op (self->tracker) : NULL;
 
   if (desc->priority == 0 && !may_run_inline (desc) &&
-      (parent == NULL || !weft_worker_keeps_child (worker, parent))) {
+      (parent == NULL || worker->pool != pool || !weft_worker_keeps_child (worker, parent))) {
     WeftInbox *inbox = weft_pool_get_inbox (pool);
 
     return inbox != NULL ? weft_tracker_append (self->tracker, &inbox->queue, desc, error)
@@ -117,9 +119,9 @@ weft_scheduler_push (gpointer data, const WeftOpDesc *desc, GError **error)
 
   if (op == NULL)
     return FALSE;
-  weft_engine_hold (engine);
+  weft_engine_hold (self->engine);
   submit (self, pool, op, may_run_inline (desc));
-  weft_engine_release (engine);
+  weft_engine_release (self->engine);
   return TRUE;
 }
 
